@@ -1,0 +1,1 @@
+"""The simplifying value graph, and what can be proved about its values."""

@@ -1,0 +1,1 @@
+"""Facts about a pipeline as the user wrote it: order, dependences and legality."""

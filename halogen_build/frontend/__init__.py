@@ -1,0 +1,1 @@
+"""What users write against: Expr, Func, RDom, Buffer and Generator."""

@@ -1,0 +1,1 @@
+"""The reference evaluator: runs definitions on NumPy and ignores the schedule."""

@@ -1,0 +1,1 @@
+"""Types, values, statements, their printer and their verifier."""

@@ -1,0 +1,1 @@
+"""From definitions and schedules to loops over vectors."""

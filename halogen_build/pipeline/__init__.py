@@ -1,0 +1,1 @@
+"""A user's definitions and schedules, as plain data."""

@@ -1,0 +1,1 @@
+"""Errors with source locations, and compilation targets."""

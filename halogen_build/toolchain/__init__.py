@@ -1,0 +1,1 @@
+"""Objects, archives, headers, the cache and the JIT."""
