@@ -1,0 +1,25 @@
+# Builds the data that the wheel carries: the runtime for every target, and the files for C++ and
+# CMake users. The compiler itself is Python.
+cmake_minimum_required(VERSION 3.20...3.31)
+project(halogen LANGUAGES NONE)
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+set(runtime "${PROJECT_SOURCE_DIR}/runtime")
+file(GLOB sources CONFIGURE_DEPENDS "${runtime}/src/*" "${runtime}/include/HalideRuntime*.h")
+
+foreach(target IN ITEMS x86-64-linux arm-64-linux arm-32-linux x86-64-osx arm-64-osx
+                        x86-64-windows arm-64-android)
+    add_custom_command(
+        OUTPUT "${target}.o" "${target}.symbols"
+        COMMAND Python::Interpreter "${runtime}/cross_compile.py" "${target}" "${PROJECT_BINARY_DIR}"
+        DEPENDS ${sources} "${runtime}/cross_compile.py"
+        COMMENT "Compiling the runtime for ${target}"
+        VERBATIM)
+    list(APPEND built "${PROJECT_BINARY_DIR}/${target}.o" "${PROJECT_BINARY_DIR}/${target}.symbols")
+endforeach()
+add_custom_target(runtime ALL DEPENDS ${built})
+
+install(FILES ${built} DESTINATION halogen_build/_runtime)
+install(DIRECTORY runtime/include runtime/tools DESTINATION halogen_build/_runtime)
+install(DIRECTORY cmake DESTINATION halogen_build)
