@@ -1,0 +1,79 @@
+"""The benchmark's command line."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from benchmarks.compilers import HERE
+from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
+from benchmarks.workloads import GALLERY, PORTABLE, Workload
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def _workloads(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> list[Workload]:
+    return [PORTABLE[name] for name in names] or GALLERY
+
+
+def _size(text: str) -> tuple[int, int]:
+    if text in SIZES:
+        return SIZES[text]
+    width, height = map(int, text.split("x"))
+    return width, height
+
+
+pipelines = click.argument(
+    "workloads", metavar="[PIPELINE]...", nargs=-1, type=click.Choice(PORTABLE), callback=_workloads
+)
+
+
+@click.group(context_settings={"show_default": True})
+def main() -> None:
+    """Compare Halogen with Halide. Speed-ups are Halide's time over Halogen's."""
+
+
+@main.command(epilog="Pipelines: " + ", ".join(PORTABLE))
+@pipelines
+@click.option(
+    *("-s", "--size", "sizes"),
+    type=_size,
+    multiple=True,
+    default=list(SIZES),
+    metavar="SIZE",
+    help="A name, or WIDTHxHEIGHT.",
+)
+@click.option("-t", "--target", "targets", multiple=True, default=list(TARGETS))
+@click.option("-j", "--threads", type=int, multiple=True, default=sorted({1, CORES}))
+@click.option("-P", "--param", "params", multiple=True, help="A generator param, as key=value.")
+@click.option("--seconds", default=0.1, help="Time for each executable in each round.")
+@click.option("--rounds", default=3)
+@click.option("--best", is_flag=True, help="Report minimums, not medians, for a busy machine.")
+@click.option("--keep", is_flag=True, help="Keep the inputs, with a time.sh to run a profiler on.")
+@click.option(
+    "--folder",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    default=HERE.parent / "build" / "benchmarks",
+    help="Holds the executables, assembly and statements, in PIPELINE/TARGET/COMPILER.",
+)
+def run(workloads: list[Workload], params: tuple[str, ...], **options: Any) -> None:
+    """Run time and peak memory of the named pipelines, or of the whole gallery.
+
+    \b
+    Example: python -m benchmarks run sobel -s 1080p -t host -j 1
+    """
+    RunTimeBenchmark(**options).report([replace(w, params=w.params + params) for w in workloads])
+
+
+@main.command()
+@click.pass_context
+def blur(context: click.Context) -> None:
+    """Run time of the 3x3 blur in 256x32 tiles, from 256x256 to 35 megapixels."""
+    sizes = [(256, 256), (1920, 1080), (7168, 4864)]
+    context.invoke(run, workloads=[PORTABLE["blur_tiled"]], sizes=sizes, targets=["host"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,171 @@
+// Runs or times any compiled pipeline, knowing only its metadata.
+//
+//   driver run NAME=VALUE...            call it once and write each output to NAME.bin
+//   driver time SECONDS NAME=VALUE...   print median and best seconds a call, and peak bytes
+//   driver copy SECONDS NAME=VALUE...   the same for a memcpy that moves as many bytes
+//
+// A scalar's VALUE is a number. A buffer's is MIN:EXTENT:STRIDE for each dimension, joined by
+// commas, and its elements are read from NAME.bin in the working directory.
+
+#include "HalideRuntime.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+// The pipeline is built with `-f pipeline`.
+extern "C" int pipeline_argv(void **arguments);
+extern "C" const halide_filter_metadata_t *pipeline_metadata();
+
+namespace {
+
+[[noreturn]] void fail(const std::string &message) {
+    std::fprintf(stderr, "driver: %s\n", message.c_str());
+    std::exit(1);
+}
+
+uint8_t *allocate(size_t bytes) {
+    constexpr size_t alignment = 128;  // As Halide::Runtime::Buffer allocates.
+    return static_cast<uint8_t *>(std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment));
+}
+
+struct Argument {
+    std::string file;
+    bool is_output = false;
+    size_t bytes = 0;
+    std::vector<halide_dimension_t> shape;
+    halide_buffer_t buffer{};
+    alignas(8) uint8_t scalar[8] = {};
+
+    template <typename T> void *store(T value) { return std::memcpy(scalar, &value, sizeof value); }
+
+    void *parse_scalar(halide_type_t type, const std::string &text) {
+        if (type.code != halide_type_float) {
+            return store(std::stoll(text));  // Little-endian, so a narrower type reads the same.
+        }
+        return type.bits == 32 ? store(std::stof(text)) : store(std::stod(text));
+    }
+
+    void *load_buffer(const halide_filter_argument_t &about, const std::string &text) {
+        file = std::string(about.name) + ".bin";
+        is_output = about.kind == halide_argument_kind_output_buffer;
+        std::istringstream fields(text);
+        size_t elements = 1;
+        halide_dimension_t dim{};
+        for (char mark; fields >> dim.min >> mark >> dim.extent >> mark >> dim.stride; fields >> mark) {
+            shape.push_back(dim);
+            elements += size_t(dim.extent - 1) * dim.stride;
+        }
+        bytes = elements * ((about.type.bits + 7) / 8);
+        buffer.type = about.type;
+        buffer.dimensions = int(shape.size());
+        buffer.dim = shape.data();
+        buffer.host = allocate(bytes);
+        if (!std::ifstream(file, std::ios::binary).read(reinterpret_cast<char *>(buffer.host), bytes)) {
+            fail("cannot read " + std::to_string(bytes) + " bytes from " + file);
+        }
+        return &buffer;
+    }
+
+    void save() const {
+        if (!std::ofstream(file, std::ios::binary).write(reinterpret_cast<char *>(buffer.host), bytes)) {
+            fail("cannot write " + file);
+        }
+    }
+};
+
+// getrusage would count the memory of the process that started this one.
+long peak_bytes() {
+    std::ifstream status("/proc/self/status");
+    long kilobytes = 0;
+    for (std::string word; status >> word;) {
+        if (word == "VmHWM:") status >> kilobytes;
+    }
+    return kilobytes * 1024;
+}
+
+template <typename Call> void report_time(double budget, Call call) {
+    auto seconds_for = [&](int calls) {
+        auto start = std::chrono::steady_clock::now();
+        for (int i = 0; i < calls; i++) call();
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    };
+    call();
+    // Batch quick calls, so that reading the clock does not count.
+    const int batch = std::max(1, int(1e-4 / seconds_for(1)));
+    std::vector<double> samples;
+    for (double spent = 0; spent < budget || samples.size() < 3; spent += samples.back() * batch) {
+        samples.push_back(seconds_for(batch) / batch);
+    }
+    std::sort(samples.begin(), samples.end());
+    std::printf("%.9g %.9g %ld\n", samples[samples.size() / 2], samples.front(), peak_bytes());
+}
+
+// Reads half of the traffic and writes the other half, on the pipeline's own thread pool.
+void report_copy_time(double budget, size_t traffic) {
+    static constexpr size_t chunk = 1 << 20;
+    struct Copy {
+        size_t bytes;
+        uint8_t *from = allocate(bytes), *to = allocate(bytes);
+    } copy{traffic / 2};
+    std::memset(copy.from, 1, copy.bytes);
+    auto task = [](void *, int index, uint8_t *closure) {
+        const Copy &job = *reinterpret_cast<Copy *>(closure);
+        const size_t start = index * chunk;
+        std::memcpy(job.to + start, job.from + start, std::min(chunk, job.bytes - start));
+        return 0;
+    };
+    const int tasks = int((copy.bytes + chunk - 1) / chunk);
+    report_time(budget, [&] {
+        halide_do_par_for(nullptr, task, 0, tasks, reinterpret_cast<uint8_t *>(&copy));
+    });
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+    const std::string mode = argc > 1 ? argv[1] : "";
+    const bool timed = (mode == "time" || mode == "copy") && argc > 2;
+    if (!timed && mode != "run") fail("usage: driver run|time SECONDS|copy SECONDS NAME=VALUE...");
+    std::map<std::string, std::string> values;
+    for (int i = timed ? 3 : 2; i < argc; i++) {
+        const std::string setting = argv[i];
+        values[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
+    }
+
+    const halide_filter_metadata_t &metadata = *pipeline_metadata();
+    std::deque<Argument> arguments;
+    std::vector<void *> pointers;
+    size_t traffic = 0;
+    for (int i = 0; i < metadata.num_arguments; i++) {
+        const halide_filter_argument_t &about = metadata.arguments[i];
+        if (!values.count(about.name)) fail(std::string("no value for ") + about.name);
+        Argument &argument = arguments.emplace_back();
+        pointers.push_back(about.kind == halide_argument_kind_input_scalar
+                               ? argument.parse_scalar(about.type, values[about.name])
+                               : argument.load_buffer(about, values[about.name]));
+        traffic += argument.bytes;
+    }
+
+    auto call = [&] {
+        if (int code = pipeline_argv(pointers.data())) fail("error code " + std::to_string(code));
+    };
+    if (mode == "time") {
+        report_time(std::stod(argv[2]), call);
+    } else if (mode == "copy") {
+        report_copy_time(std::stod(argv[2]), traffic);
+    } else {
+        call();
+        for (const Argument &argument : arguments) {
+            if (argument.is_output) argument.save();
+        }
+    }
+}

@@ -1,0 +1,28 @@
+"""Markdown tables, printed a row at a time."""
+
+import click
+
+
+def print_header(*titles: str) -> None:
+    click.echo()
+    print_row(*titles)
+    print_row(*["---"] * len(titles))
+
+
+def print_row(*cells: object) -> None:
+    click.echo("| " + " | ".join(map(str, cells)) + " |")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.2f} {unit}"
+    return f"{seconds * 1e6:.1f} us"
+
+
+def megabytes(count: float) -> str:
+    return f"{count / 1e6:.0f} MB"
+
+
+def ratio(value: float) -> str:
+    return f"{value:.2f}x"

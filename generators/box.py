@@ -1,0 +1,35 @@
+"""The rounded mean of each 7x7 neighbourhood of an 8-bit image, summed over a reduction domain."""
+
+import halogen_build as hl
+
+
+@hl.generator(name="box")
+class Box:
+    image = hl.InputBuffer(hl.UInt(8), 2)
+    output = hl.OutputBuffer(hl.UInt(8), 2)
+
+    def generate(self):
+        x, y = hl.vars("x y")
+        output = self.output
+
+        edge = hl.BoundaryConditions.repeat_edge(self.image)
+        wide, total = hl.funcs("wide total")
+        r = hl.RDom([(-3, 7), (-3, 7)], "r")
+        wide[x, y] = hl.u16(edge[x, y])
+        total[x, y] += wide[x + r.x, y + r.y]
+        output[x, y] = hl.u8((total[x, y] + 24) / 49)
+
+        self.image.set_estimates([(0, 1920), (0, 1080)])
+        output.set_estimates([(0, 1920), (0, 1080)])
+        if self.using_autoscheduler():
+            return
+
+        yo, yi = hl.vars("yo yi")
+        lanes = self.natural_vector_size(hl.UInt(16))
+        output.split(y, yo, yi, 32).vectorize(x, lanes).parallel(yo)
+        total.compute_at(output, x).vectorize(x).update().vectorize(x).unroll(r.x).unroll(r.y)
+        wide.store_at(output, yo).compute_at(output, yi).vectorize(x, lanes)
+
+
+if __name__ == "__main__":
+    hl.main()

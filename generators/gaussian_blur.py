@@ -1,0 +1,47 @@
+"""A separable Gaussian blur, cut off at three standard deviations."""
+
+import math
+
+import halogen_build as hl
+
+
+@hl.generator(name="gaussian_blur")
+class GaussianBlur:
+    sigma = hl.GeneratorParam(1.0)
+
+    image = hl.InputBuffer(hl.Float(32), 2)
+    output = hl.OutputBuffer(hl.Float(32), 2)
+
+    def generate(self):
+        x, y = hl.vars("x y")
+        output = self.output
+
+        bell = [
+            math.exp(-0.5 * (d / self.sigma) ** 2) for d in range(math.ceil(3 * self.sigma) + 1)
+        ]
+        weights = [height / (2 * sum(bell) - 1) for height in bell]
+
+        def smooth(tap):
+            total = weights[0] * tap(0)
+            for d in range(1, len(weights)):
+                total += weights[d] * (tap(-d) + tap(d))
+            return total
+
+        edge = hl.BoundaryConditions.repeat_edge(self.image)
+        columns = hl.Func("columns")
+        columns[x, y] = smooth(lambda d: edge[x, y + d])
+        output[x, y] = smooth(lambda d: columns[x + d, y])
+
+        self.image.set_estimates([(0, 1920), (0, 1080)])
+        output.set_estimates([(0, 1920), (0, 1080)])
+        if self.using_autoscheduler():
+            return
+
+        yo, yi = hl.vars("yo yi")
+        lanes = self.natural_vector_size(hl.Float(32))
+        output.split(y, yo, yi, 32).vectorize(x, lanes).parallel(yo)
+        columns.store_at(output, yo).compute_at(output, yi).vectorize(x, lanes)
+
+
+if __name__ == "__main__":
+    hl.main()
