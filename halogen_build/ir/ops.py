@@ -68,6 +68,10 @@ class Op(IntEnum):
     MEMOIZE_TAG = auto()  # (value, keys...): the value, cached by the keys instead of its inputs.
     TARGET = auto()  # Payload: a TargetQuery.
 
+    # Only until a definition is made, which expands them.
+    RANDOM = auto()  # Payload: the number of the call. Operand: an optional seed.
+    BUNDLE = auto()  # gather and scatter: one operand for each assignment of an update.
+
     # Only in lowered code (ir.node.Node).
     SYMBOL = auto()  # Payload: a Symbol.
     SUM = auto()  # Of type index. Payload: (a coefficient for each operand, a constant).

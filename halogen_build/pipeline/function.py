@@ -72,3 +72,5 @@ class Function:
     schedule: FuncSchedule = field(default_factory=FuncSchedule)
     output_buffers: list[Parameter] = field(default_factory=list)  # One for each type.
     is_inline_reduction: bool = False  # Made by sum, argmax and the like.
+    is_used: bool = False  # Another Func reads it, so it can take no more updates.
+    required_dimensions: int | None = None  # Set, like types, by Func(type, dimensions, name).

@@ -1,0 +1,48 @@
+"""Ranges of coordinates, given as (min, extent)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from halogen_build.frontend.expr import Expr, ExprLike, to_int32, to_optional_term
+from halogen_build.frontend.python_errors import WrongTypeError
+
+RangeLike: TypeAlias = "Range | Sequence[ExprLike | None]"
+
+
+class Range:
+    """`extent` coordinates from `min`. Both are int32, or undefined for an unlimited range."""
+
+    def __init__(self, min: ExprLike | RangeLike | None = None, extent: ExprLike | None = None):
+        ends = min if isinstance(min, tuple) and len(min) == 2 else (min, extent)
+        self.min = _end(ends[0], "the min of a range")
+        self.extent = _end(ends[1], "the extent of a range")
+
+    def __repr__(self) -> str:
+        return f"<halide.Range min {self.min!r}, extent {self.extent!r}>"
+
+
+def _end(value: object, what: str) -> Expr:
+    term = to_optional_term(value)
+    return Expr() if term is None else Expr(to_int32(term, what))
+
+
+def to_region(region: object, what: str) -> list[Range]:
+    """A list of Ranges or of (min, extent) pairs, as Ranges. `what` names it in the error."""
+    if isinstance(region, list | tuple) and all(
+        isinstance(each, Range) or (isinstance(each, list | tuple) and len(each) == 2)
+        for each in region
+    ):
+        return [each if isinstance(each, Range) else Range(*each) for each in region]
+    raise WrongTypeError(
+        f"Expected a list of (min, extent) pairs for {what}, but got {region!r}.",
+        "Give one pair for each dimension, as in [(0, width), (0, height)].",
+    )
+
+
+def region_of_image(image: object) -> list[Range] | None:
+    """The region that a Buffer or an ImageParam covers, or None for anything else."""
+    if not (hasattr(image, "dim") and hasattr(image, "dimensions")):
+        return None
+    return [Range(image.dim(i).min(), image.dim(i).extent()) for i in range(image.dimensions())]
