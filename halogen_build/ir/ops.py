@@ -76,10 +76,13 @@ class Op(IntEnum):
     SYMBOL = auto()  # Payload: a Symbol.
     SUM = auto()  # Of type index. Payload: (a coefficient for each operand, a constant).
     FMA = auto()  # a * b + c, rounded once.
-    ACCESS = auto()  # Payload: a Storage. Operands: coordinates. Flattening turns it into LOAD.
+    ACCESS = auto()  # Payload: (Source, tuple index). Operands: coordinates. Becomes a LOAD.
     LOAD = auto()  # Payload: a Storage. Operands: (offset, optional mask). Lanes are adjacent.
+    STRIDED = auto()  # As LOAD, with the payload (Storage, the distance between lanes).
     GATHER = auto()  # Payload: a Storage. Operands: (offset, offset of each lane, optional mask).
     ADDRESS = auto()  # Payload: a Storage. Operand: an offset. Its type is handle.
+    FIELD = auto()  # Payload: a number of bytes. What memory holds that far past a handle.
+    WORDS = auto()  # For a Call: the address of a copy of its operands, each widened to 64 bits.
     BROADCAST = auto()  # A scalar in every lane.
     LANES = auto()  # Payload: the constant in each lane.
     FIRST_LANES = auto()  # A mask: true in the lanes below its operand, an index.

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING
 
+from halogen_build.ir.statements import LoopStyle as LoopStyle
+from halogen_build.ir.statements import Partition as Partition
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import Location
 
@@ -40,12 +42,6 @@ class MemoryType(Enum):
     VTCM = 7
 
 
-class Partition(Enum):
-    Auto = 0
-    Never = 1
-    Always = 2
-
-
 class LoopAlignStrategy(Enum):
     AlignStart = 0
     AlignEnd = 1
@@ -57,16 +53,6 @@ class PrefetchBoundStrategy(Enum):
     Clamp = 0
     GuardWithIf = 1
     NonFaulting = 2
-
-
-class LoopStyle(Enum):
-    SERIAL = "for"
-    PARALLEL = "parallel"
-    VECTORIZED = "vectorized"
-    UNROLLED = "unrolled"
-    GPU_BLOCK = "gpu_block"
-    GPU_THREAD = "gpu_thread"
-    GPU_LANE = "gpu_lane"
 
 
 @dataclass(eq=False)
