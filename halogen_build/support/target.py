@@ -309,6 +309,8 @@ def _misspelt(text: str, words: list[str]) -> HalideError:
 
 def parse_targets(text: str) -> list[Target]:
     """The targets of a comma-separated list, each of which can be compiled for."""
+    if not all(map(str.strip, text.split(","))):
+        raise user_error(f'A target is missing from "{text}".', "This machine's is host.")
     targets = [Target(part) for part in text.split(",")]
     for target in targets:
         target.require_supported()

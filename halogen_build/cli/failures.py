@@ -1,0 +1,75 @@
+"""Turns whatever went wrong into a message about the user's code."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+from halogen_build.support.errors import HalideError, InternalError, Location, user_location
+
+Arguments = ParamSpec("Arguments")
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_CALLERS_SHOWN = 5
+
+
+def exits_on_failure(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Makes a command print its failure and exit with status 1."""
+
+    @wraps(command)
+    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        try:
+            command(*args, **kwargs)
+        except BrokenPipeError:
+            raise  # Whatever reads our output has seen enough, and click ends quietly.
+        except Exception as error:
+            sys.exit(f"error: {describe_failure(error)}")
+
+    return guarded
+
+
+def describe_failure(error: BaseException) -> str:
+    """Must be called under the same outside caller as the code that failed."""
+    import linecache
+    import traceback
+
+    lines = _user_lines(error)
+    if isinstance(error, InternalError):
+        return str(error)
+    if isinstance(error, HalideError):
+        # An error about the command line points at whatever started us, which helps nobody.
+        where = None if error.where == user_location() else error.where
+        message, hint = error.message, error.hint
+    elif isinstance(error, SyntaxError) and error.filename and error.lineno:
+        where = Location(error.filename, error.lineno)
+        message, hint = f"{type(error).__name__}: {error.msg}", ""
+    elif lines:
+        where = None
+        message, hint = traceback.format_exception_only(error)[-1].strip(), ""
+    else:
+        return str(InternalError("".join(traceback.format_exception(error)).strip()))
+    where = where or next(iter(lines), None)
+    if where is None:
+        return str(HalideError(message, hint=hint))
+    source = linecache.getline(*where).strip()
+    callers = [line for line in dict.fromkeys(lines) if line != where][:_CALLERS_SHOWN]
+    details = [source and f"    {source}", *(f"    called from {line}" for line in callers), hint]
+    return "\n".join([f"{where}: {message}", *filter(None, details)])
+
+
+def _user_lines(error: BaseException) -> list[Location]:
+    """The lines of the traceback that the user wrote, innermost first."""
+    import sysconfig
+    import traceback
+
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [Location(frame.f_code.co_filename, line) for frame, line in frames][::-1]
+    paths = sysconfig.get_paths()
+    installed = (paths["purelib"], paths["platlib"])
+    foreign = [line for line in lines if not line.file.startswith((_PACKAGE, "<"))]
+    own = [line for line in foreign if not line.file.startswith((paths["stdlib"], *installed))]
+    # A generator may itself be part of an installed package.
+    return own or [line for line in foreign if line.file.startswith(installed)]

@@ -1,0 +1,77 @@
+"""Finds generators and runs them, for every command line."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from halogen_build.frontend.generator_file import build_program, load_generators
+from halogen_build.support.errors import HalideError, suggest_spelling
+from halogen_build.support.target import parse_targets
+from halogen_build.toolchain.outputs import Variant, require_one_interface
+
+if TYPE_CHECKING:
+    from halogen_build.frontend.generator import Generator
+
+# The files being run for their generators. A call of hl.main() in one of them does nothing.
+files_being_loaded: list[str] = []
+
+
+@cache
+def generators_in(path: str) -> dict[str, type[Generator]]:
+    if not os.path.isfile(path):
+        raise HalideError(f"There is no file {path}.")
+    files_being_loaded.append(path)
+    try:
+        generators = load_generators(path)
+    except SystemExit as exit:
+        raise early_exit(exit) from None
+    finally:
+        files_being_loaded.pop()
+    if not generators:
+        raise HalideError(
+            f"{path} has no generators.",
+            hint="A generator is a subclass of hl.Generator or a class marked @hl.generator,"
+            " after `import halogen_build as hl`.",
+        )
+    return generators
+
+
+def early_exit(exit: SystemExit) -> HalideError:
+    """A generator that calls sys.exit has failed, whatever the status."""
+    error = HalideError(f"The generator called sys.exit({exit.code!r}).")
+    return error.with_traceback(exit.__traceback__)
+
+
+def require_known(name: str, names: Iterable[str], what: str = "generator") -> None:
+    if name not in (known := list(names)):
+        choices = f"The choices are {', '.join(known)}." if known else "None is defined."
+        hint = f"{suggest_spelling(name, known)} {choices}".strip()
+        raise HalideError(f'There is no {what} named "{name}".', hint=hint)
+
+
+def parse_params(pairs: Iterable[str]) -> dict[str, str]:
+    params: dict[str, str] = {}
+    for pair in pairs:
+        key, has_value, value = pair.partition("=")
+        if not key.strip() or not has_value:
+            raise HalideError(f'Expected key=value, not "{pair}".')
+        params[key.strip()] = value
+    return params
+
+
+def run_generator(
+    generator: type[Generator], target_list: str, params: Mapping[str, str], function_name: str
+) -> list[Variant]:
+    """Runs it once for each target, since its schedule may depend on the target."""
+    targets = parse_targets(target_list)
+    require_one_interface(targets)
+    try:
+        return [
+            Variant(build_program(generator, target, params, function_name), target, text.strip())
+            for target, text in zip(targets, target_list.split(","), strict=True)
+        ]
+    except SystemExit as exit:
+        raise early_exit(exit) from None

@@ -1,0 +1,33 @@
+"""The halogen command. Only the module of the subcommand that is run gets imported."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+import click
+
+_COMMANDS = ("build", "list", "targets", "matrix", "cache", "cmake-dir", "generate")
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"halogen_build.cli.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="halogen-build", prog_name="halogen")
+def main() -> None:
+    """Compiles image and array pipelines, written in Python, to libraries for C and C++.
+
+    \b
+    Example:
+      halogen build blur.py
+      g++ -std=c++17 app.cpp -I build/host build/host/blur.a
+    """

@@ -1,0 +1,68 @@
+"""Optimises LLVM text and turns it into machine code. Importing this module loads LLVM."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+from llvmlite import binding
+
+from halogen_build.codegen.entry_machine import MACHINES
+from halogen_build.support.errors import InternalError
+from halogen_build.support.target import Target
+from halogen_build.toolchain.kinds import OutputFileType as Kind
+from halogen_build.toolchain.workers import Worker, WorkerDiedError
+
+binding.initialize_all_targets()
+binding.initialize_all_asmprinters()
+
+
+def optimize(module: Any, machine: Any) -> None:
+    """The code arrives vectorised and unrolled as its schedule says, so LLVM does neither."""
+    options = binding.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    builder = binding.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+
+
+def run_llvm(text: str, target: Target, kinds: Collection[Kind]) -> dict[Kind, bytes]:
+    """Makes an object, assembly, llvm_assembly or bitcode from a module that names no target.
+
+    LLVM ends the process when it fails, so it is given a process of its own.
+    """
+    # Holding llvmlite's lock means that no other thread is inside LLVM at the fork. That is the
+    # deadlock which Python warns of.
+    with binding.ffi.lib._lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        worker = Worker(lambda: _emit(text, target, kinds))
+    try:
+        outputs = worker.result()
+    except WorkerDiedError as death:
+        raise InternalError(f"LLVM failed on the code for {target}.\n{death.message}") from None
+    sys.stderr.write(worker.stderr)
+    return outputs
+
+
+def _emit(text: str, target: Target, kinds: Collection[Kind]) -> dict[Kind, bytes]:
+    triple, cpu, features = MACHINES[target.platform]
+    machine = binding.Target.from_triple(triple).create_target_machine(
+        cpu=cpu, features=features, opt=3, reloc="pic", codemodel="small"
+    )
+    text = f'target datalayout = "{machine.target_data}"\ntarget triple = "{triple}"\n{text}'
+    try:
+        module = binding.parse_assembly(text)
+        module.verify()
+    except RuntimeError as error:
+        raise InternalError(f"LLVM rejected the code for {target}.\n{error}") from None
+    optimize(module, machine)
+    # Making machine code alters a module, so the object comes last and the assembly from a copy.
+    emitters = {
+        Kind.llvm_assembly: lambda: str(module).encode(),
+        Kind.bitcode: module.as_bitcode,
+        Kind.assembly: lambda: machine.emit_assembly(module.clone()).encode(),
+        Kind.object: lambda: machine.emit_object(module),
+    }
+    return {kind: emit() for kind, emit in emitters.items() if kind in kinds}
