@@ -124,14 +124,13 @@ BRIGHTEN = Workload("brighten", image_filter("uint8", RGB, gain=1.5))
 
 # Schedules that teach rather than win, and scans with nothing to tune.
 EXAMPLES = [
-    *map(blur, ("inline", "root", "tiled", "fused")),
+    *map(blur, ("inline", "root", "tiled", "fused", "sliding")),
     Workload("window_compare", window_compare, ("small_inputs=guard",)),
     Workload("compact", compact, module="compaction"),
     Workload("clear_first_ones", clear_first_ones, module="compaction"),
 ]
 
 GALLERY = [
-    blur("sliding"),
     Workload("box", image_filter("uint8")),
     Workload("window_compare", window_compare, ("small_inputs=specialize",)),
     Workload("histogram", histogram),

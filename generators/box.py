@@ -24,11 +24,15 @@ class Box:
         if self.using_autoscheduler():
             return
 
-        yo, yi = hl.vars("yo yi")
+        # Eight output rows go together, so that they share the loads of their windows.
+        yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.UInt(16))
-        output.split(y, yo, yi, 32).vectorize(x, lanes).parallel(yo)
-        total.compute_at(output, x).vectorize(x).update().vectorize(x).unroll(r.x).unroll(r.y)
-        wide.store_at(output, yo).compute_at(output, yi).vectorize(x, lanes)
+        output.split(y, yo, yi, 64).split(yi, yi, row, 8).reorder(row, x, yi)
+        output.unroll(row).vectorize(x, lanes).parallel(yo)
+        total.compute_at(output, x).vectorize(x).unroll(y)
+        total.update().vectorize(x).unroll(y).unroll(r.x).unroll(r.y)
+        wide.compute_at(output, yo)
+        wide.vectorize(x, lanes, hl.TailStrategy.RoundUp).align_storage(x, lanes)
 
 
 if __name__ == "__main__":

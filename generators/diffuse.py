@@ -33,11 +33,12 @@ class Diffuse:
         # Fusing the whole chain would recompute too wide a margin, so it goes in groups.
         yo, yi = hl.vars("yo yi")
         lanes = self.natural_vector_size(hl.UInt(16))
-        for end in range(self.steps, 0, -8):
+        for end in range(self.steps, 0, -16):
             last = chain[end].compute_root()
             last.split(y, yo, yi, 128).vectorize(x, lanes).parallel(yo)
-            for stage in chain[end - 7 if end > 8 else 0 : end]:
-                stage.store_at(last, yo).compute_at(last, yi).vectorize(x, lanes)
+            for stage in chain[end - 15 if end > 16 else 0 : end]:
+                stage.store_at(last, yo).compute_at(last, yi)
+                stage.vectorize(x, lanes, hl.TailStrategy.RoundUp).align_storage(x, lanes)
 
 
 if __name__ == "__main__":

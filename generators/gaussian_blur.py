@@ -28,19 +28,25 @@ class GaussianBlur:
             return total
 
         edge = hl.BoundaryConditions.repeat_edge(self.image)
-        columns = hl.Func("columns")
-        columns[x, y] = smooth(lambda d: edge[x, y + d])
-        output[x, y] = smooth(lambda d: columns[x + d, y])
+        padded, rows = hl.funcs("padded rows")
+        padded[x, y] = edge[x, y]
+        rows[x, y] = smooth(lambda d: padded[x + d, y])
+        output[x, y] = smooth(lambda d: rows[x, y + d])
 
         self.image.set_estimates([(0, 1920), (0, 1080)])
         output.set_estimates([(0, 1920), (0, 1080)])
         if self.using_autoscheduler():
             return
 
-        yo, yi = hl.vars("yo yi")
+        # Four output rows go together, so that they share their loads of rows.
+        yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.Float(32))
-        output.split(y, yo, yi, 32).vectorize(x, lanes).parallel(yo)
-        columns.store_at(output, yo).compute_at(output, yi).vectorize(x, lanes)
+        output.split(y, yo, yi, 64).split(yi, yi, row, 4).reorder(row, x, yi)
+        output.unroll(row).vectorize(x, lanes).parallel(yo)
+        rows.store_at(output, yo).compute_at(output, yi)
+        padded.hoist_storage(output, yo).compute_at(rows, y)
+        for stage in (padded, rows):
+            stage.vectorize(x, lanes, hl.TailStrategy.RoundUp).align_storage(x, lanes)
 
 
 if __name__ == "__main__":

@@ -36,11 +36,14 @@ class Harris:
         if self.using_autoscheduler():
             return
 
-        yo, yi = hl.vars("yo yi")
+        # Two output rows go together, so that they share their loads.
+        yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.Float(32))
-        output.split(y, yo, yi, 64).vectorize(x, lanes).parallel(yo)
-        for stage in (padded, dx, dy, columns):
-            stage.store_at(output, yo).compute_at(output, yi).vectorize(x, lanes)
+        output.split(y, yo, yi, 64).split(yi, yi, row, 2).reorder(row, x, yi)
+        output.unroll(row).vectorize(x, lanes).parallel(yo)
+        for stage in (padded, dx, dy):
+            stage.store_at(output, yo).compute_at(output, yi)
+            stage.vectorize(x, lanes, hl.TailStrategy.RoundUp).align_storage(x, lanes)
         dy.compute_with(dx, x)
 
 

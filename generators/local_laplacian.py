@@ -87,9 +87,9 @@ class LocalLaplacian:
             columns.store_at(coarse, yo).compute_at(coarse, yi).vectorize(x, lanes)
         for version in versions[1:]:
             version.reorder(x, yi, shade, yo)
-        remapped.in_(passes[1][0]).store_at(versions[1], shade).compute_at(
-            versions[1], yi
-        ).vectorize(x, lanes)
+        # Shrinking reads each row of lookups twice, so it gets a stored copy of its own.
+        looked_up = remapped.in_(passes[1][0])
+        looked_up.store_at(versions[1], shade).compute_at(versions[1], yi).vectorize(x, lanes)
         for stage in rebuilt[2:]:
             stage.compute_root().vectorize(x, lanes)
         output.split(y, yo, yi, 64).vectorize(x, lanes).parallel(yo)

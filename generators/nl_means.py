@@ -43,11 +43,13 @@ class NlMeans:
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         lanes = self.natural_vector_size(hl.Float(32))
         output.tile(x, y, xo, yo, xi, yi, 128, 16).vectorize(xi, lanes).parallel(yo)
-        padded.compute_at(output, xo).vectorize(x, lanes)
+        padded.compute_at(output, xo)
         sums.compute_at(output, xo).vectorize(x, lanes)
         sums.update().reorder(x, y, s.x, s.y).vectorize(x, lanes)
-        for stage in (squares, columns):
-            stage.compute_at(sums, s.x).vectorize(x, lanes)
+        squares.compute_at(sums, s.x)
+        columns.compute_at(sums, s.x)
+        for stage in (padded, squares, columns):
+            stage.vectorize(x, lanes, hl.TailStrategy.RoundUp).align_storage(x, lanes)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,8 @@ class RecursiveBlur:
         lanes = self.natural_vector_size(hl.Float(32))
         for smooth, transposed in ((columns, turned), (rows, output)):
             transposed.compute_root().split(y, band, y, 4 * lanes)
-            transposed.tile(x, y, xo, yo, xi, yi, 8, 8).vectorize(xi).unroll(yi).parallel(band)
+            transposed.tile(x, y, xo, yo, xi, yi, lanes, lanes)
+            transposed.vectorize(xi).unroll(yi).parallel(band)
             smooth.in_().compute_at(transposed, xo).vectorize(x).unroll(y)
             smooth.compute_at(transposed, band).vectorize(x, lanes)
             for update in range(2):

@@ -51,7 +51,7 @@ class Resize:
         if self.using_autoscheduler():
             return
 
-        # Both passes are vectorised across their taps, with a transposition between them.
+        # A transposition between the passes lets each run its vectors along the other axis.
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         lanes = self.natural_vector_size(hl.Float(32))
         output.tile(x, y, xo, yo, xi, yi, lanes, lanes).reorder(xi, yi, xo, c, yo)
