@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING
 
@@ -156,6 +156,17 @@ class StageSchedule:
     is_atomic: bool = False
     allows_races: bool = False
     is_touched: bool = False  # The user has given it a directive.
+
+    def branch(self) -> StageSchedule:
+        """A copy to edit separately, with no specializations and no loops shared."""
+        return replace(
+            self,
+            loops=[replace(loop) for loop in self.loops],
+            transforms=list(self.transforms),
+            specializations=[],
+            prefetches=list(self.prefetches),
+            compute_with=None,
+        )
 
 
 @dataclass(eq=False)
