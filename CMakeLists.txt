@@ -22,4 +22,13 @@ add_custom_target(runtime ALL DEPENDS ${built})
 
 install(FILES ${built} DESTINATION halogen_build/_runtime)
 install(DIRECTORY runtime/include runtime/tools DESTINATION halogen_build/_runtime)
-install(DIRECTORY cmake DESTINATION halogen_build)
+
+# The CMake package, and a shim for it where CMake looks in an active environment.
+include(CMakePackageConfigHelpers)
+set(version_file "${PROJECT_BINARY_DIR}/HalogenConfigVersion.cmake")
+write_basic_package_version_file("${version_file}" VERSION "${SKBUILD_PROJECT_VERSION}"
+                                 COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+install(DIRECTORY cmake DESTINATION halogen_build PATTERN shim EXCLUDE)
+install(FILES "${version_file}" DESTINATION halogen_build/cmake)
+install(FILES cmake/shim/HalogenConfig.cmake "${version_file}"
+        DESTINATION "${SKBUILD_DATA_DIR}/share/cmake/Halogen")

@@ -1,0 +1,52 @@
+# find_package(Halogen): Halide's CMake functions, targets and variables, for Python generators.
+
+if(CMAKE_VERSION VERSION_LESS 3.25)
+    set(Halogen_NOT_FOUND_MESSAGE "Halogen needs CMake 3.25 or later.")
+    set(Halogen_FOUND FALSE)
+    return()
+endif()
+cmake_policy(VERSION 3.25...3.31)
+
+include("${CMAKE_CURRENT_LIST_DIR}/HalogenInstallation.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/HalogenPlatform.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/HalogenImportedTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/HalogenRules.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/HalogenFunctions.cmake")
+
+_halogen_find_installation(Halogen_NOT_FOUND_MESSAGE)
+if(Halogen_NOT_FOUND_MESSAGE)
+    set(Halogen_FOUND FALSE)
+    return()
+endif()
+_halogen_set_target_variables()
+
+foreach(_halogen_component IN LISTS Halogen_FIND_COMPONENTS)
+    string(TOUPPER "${_halogen_component}" _halogen_name)
+    if(_halogen_name MATCHES "^(PNG|JPEG)$")
+        find_package(${_halogen_name} QUIET)
+        set(_halogen_found "${${_halogen_name}_FOUND}")
+    elseif(_halogen_name STREQUAL "PYTHON")
+        _halogen_find_python(Interpreter)
+        set(_halogen_found "${Python_FOUND}")
+    elseif(_halogen_name MATCHES "^(HALIDE|STATIC|SHARED)$")
+        set(_halogen_found TRUE) # These choose a libHalide, and no program links the compiler.
+    else()
+        set(_halogen_found FALSE)
+    endif()
+    set(Halogen_${_halogen_component}_FOUND "${_halogen_found}")
+    set(Halide_${_halogen_component}_FOUND "${_halogen_found}")
+    if(NOT _halogen_found AND Halogen_FIND_REQUIRED_${_halogen_component})
+        set(Halogen_NOT_FOUND_MESSAGE "The component ${_halogen_component} was not found. \
+The components are Python, PNG (which needs libpng) and JPEG (which needs libjpeg).")
+        set(Halogen_FOUND FALSE)
+        return()
+    endif()
+endforeach()
+_halogen_add_imported_targets()
+
+# The release of Halide whose interface this is, for projects that test it.
+set(Halide_FOUND TRUE)
+set(Halide_VERSION 21.0.0)
+set(Halide_VERSION_MAJOR 21)
+set(Halide_VERSION_MINOR 0)
+set(Halide_VERSION_PATCH 0)

@@ -1,0 +1,62 @@
+# Translates CMake's idea of the machine being built for into a target string.
+
+function(_halogen_cmake_platform result)
+    set(processor "${CMAKE_SYSTEM_PROCESSOR}")
+    if(APPLE AND CMAKE_OSX_ARCHITECTURES)
+        set(processor "${CMAKE_OSX_ARCHITECTURES}")
+    elseif(CMAKE_CXX_COMPILER_ARCHITECTURE_ID)
+        set(processor "${CMAKE_CXX_COMPILER_ARCHITECTURE_ID}")
+    elseif(NOT processor)
+        set(processor "${CMAKE_LIBRARY_ARCHITECTURE}") # A toolchain file need not name one.
+    endif()
+    if(processor MATCHES ";")
+        message(FATAL_ERROR "Halogen does not build universal binaries (${processor}). "
+                            "Build each of CMAKE_OSX_ARCHITECTURES separately, then run lipo.")
+    endif()
+
+    string(TOLOWER "${processor}" arch)
+    if(arch MATCHES "^(arm|aarch)")
+        set(arch arm)
+    elseif(arch MATCHES "^(x86|x64|amd64|i.86)")
+        set(arch x86)
+    endif()
+
+    if(CMAKE_SIZEOF_VOID_P)
+        math(EXPR bits "8 * ${CMAKE_SIZEOF_VOID_P}")
+    elseif(processor MATCHES "64")
+        set(bits 64)
+    else()
+        set(bits 32)
+    endif()
+
+    string(TOLOWER "${CMAKE_SYSTEM_NAME}" os)
+    string(REPLACE darwin osx os "${os}")
+    set(${result} "${arch}-${bits}-${os}" PARENT_SCOPE)
+endfunction()
+
+function(_halogen_set_target_variables)
+    if(NOT Halide_CMAKE_TARGET)
+        _halogen_cmake_platform(platform)
+        set(Halide_CMAKE_TARGET "${platform}" CACHE STRING "The platform of the toolchain")
+    endif()
+
+    if(NOT "$ENV{HL_TARGET}" STREQUAL "")
+        set(default "$ENV{HL_TARGET}")
+    elseif(CMAKE_CROSSCOMPILING OR NOT Halide_CMAKE_TARGET STREQUAL Halide_HOST_TARGET)
+        set(default cmake)
+    else()
+        set(default host)
+    endif()
+    set(Halide_TARGET "${default}" CACHE STRING "The targets of a library that names none")
+endfunction()
+
+# Replaces the list in the variable with its targets, spelt out, or else with the default ones.
+function(_halogen_resolve_targets variable)
+    set(targets "${${variable}}")
+    if(NOT targets)
+        set(targets "${Halide_TARGET}")
+    endif()
+    string(REPLACE "," ";" targets "${targets}")
+    list(TRANSFORM targets REPLACE "^cmake(-|$)" "${Halide_CMAKE_TARGET}\\1")
+    set(${variable} "${targets}" PARENT_SCOPE)
+endfunction()
