@@ -1,5 +1,9 @@
 """Every public name of halogen_build."""
 
+from halogen_build.frontend import boundary_conditions as BoundaryConditions
+from halogen_build.frontend.buffer import Buffer
+from halogen_build.frontend.buffer_shape import BufferDimension
+from halogen_build.frontend.callable import Callable
 from halogen_build.frontend.casts import (
     cast,
     f32,
@@ -24,6 +28,26 @@ from halogen_build.frontend.casts import (
     u64_sat,
 )
 from halogen_build.frontend.expr import Expr
+from halogen_build.frontend.extern import ExternFuncArgument, NameMangling
+from halogen_build.frontend.fixed_point import (
+    halving_add,
+    halving_sub,
+    mul_shift_right,
+    rounding_halving_add,
+    rounding_mul_shift_right,
+    rounding_shift_left,
+    rounding_shift_right,
+    saturating_add,
+    saturating_sub,
+    widen_right_add,
+    widen_right_mul,
+    widen_right_sub,
+    widening_add,
+    widening_mul,
+    widening_shift_left,
+    widening_shift_right,
+    widening_sub,
+)
 from halogen_build.frontend.float_math import (
     acos,
     acosh,
@@ -62,10 +86,89 @@ from halogen_build.frontend.float_math import (
 )
 from halogen_build.frontend.func import Func, funcs, lambda_func
 from halogen_build.frontend.func_ref import FuncRef, FuncTupleElementRef, Tuple
+from halogen_build.frontend.func_schedule import EvictionKey
+from halogen_build.frontend.generator import (
+    Generator,
+    alias,
+    create_callable_from_generator,
+    generator,
+)
+from halogen_build.frontend.generator_context import GeneratorContext, active_generator_context
+from halogen_build.frontend.generator_fields import (
+    ArgInfo,
+    ArgInfoDirection,
+    ArgInfoKind,
+    GeneratorParam,
+    Input,
+    InputBuffer,
+    InputScalar,
+    Output,
+    OutputBuffer,
+    OutputScalar,
+)
+from halogen_build.frontend.hints import (
+    likely,
+    likely_if_innermost,
+    memoize_tag,
+    print,
+    print_when,
+    require,
+    strict_float,
+    undef,
+    unsafe_promise_clamped,
+    user_context_value,
+)
+from halogen_build.frontend.image_param import Dimension, ImageParam, OutputImageParam
+from halogen_build.frontend.integer_math import (
+    abs,
+    absd,
+    concat_bits,
+    count_leading_zeros,
+    count_trailing_zeros,
+    div_round_to_zero,
+    extract_bits,
+    logical_not,
+    mod_round_to_zero,
+    popcount,
+)
+from halogen_build.frontend.lerp import lerp
+from halogen_build.frontend.loop_level import LoopLevel
+from halogen_build.frontend.module import (
+    LinkageType,
+    Module,
+    StmtOutputFormat,
+    compile_standalone_runtime,
+    link_modules,
+)
+from halogen_build.frontend.param import Argument, ArgumentEstimates, ArgumentKind, Param, Parameter
+from halogen_build.frontend.pipeline import (
+    AutoschedulerParams,
+    AutoSchedulerResults,
+    Pipeline,
+    evaluate,
+    evaluate_may_gpu,
+    load_plugin,
+)
 from halogen_build.frontend.random_numbers import random_float, random_int, random_uint
 from halogen_build.frontend.range import Range
 from halogen_build.frontend.rdom import RDom, RVar, VarOrRVar
+from halogen_build.frontend.reductions import argmax, argmin, maximum, minimum, product, sum
+from halogen_build.frontend.refused import (
+    Derivative,
+    deserialize_parameters,
+    deserialize_pipeline,
+    propagate_adjoints,
+    serialize_pipeline,
+)
 from halogen_build.frontend.selection import clamp, gather, max, min, mux, scatter, select
+from halogen_build.frontend.stage import Stage
+from halogen_build.frontend.target_queries import (
+    target_arch_is,
+    target_bits,
+    target_has_feature,
+    target_natural_vector_size,
+    target_os_is,
+)
 from halogen_build.frontend.type import BFloat, Bool, Float, Handle, Int, Type, TypeCode, UInt
 from halogen_build.frontend.var import Var, _, _0, _1, _2, _3, _4, _5, _6, _7, _8, _9, vars
 from halogen_build.pipeline.schedule import (
@@ -90,26 +193,64 @@ from halogen_build.support.target_names import (
     TargetOS,
     TargetProcessorTune,
 )
+from halogen_build.toolchain.kinds import OutputFileType
 
 __all__ = [
+    "ArgInfo",
+    "ArgInfoDirection",
+    "ArgInfoKind",
+    "Argument",
+    "ArgumentEstimates",
+    "ArgumentKind",
+    "AutoSchedulerResults",
+    "AutoschedulerParams",
     "BFloat",
     "Bool",
+    "BoundaryConditions",
+    "Buffer",
+    "BufferDimension",
+    "Callable",
+    "Derivative",
     "DeviceAPI",
+    "Dimension",
+    "EvictionKey",
     "Expr",
+    "ExternFuncArgument",
     "Float",
     "Func",
     "FuncRef",
     "FuncTupleElementRef",
+    "Generator",
+    "GeneratorContext",
+    "GeneratorParam",
     "HalideError",
     "Handle",
+    "ImageParam",
+    "Input",
+    "InputBuffer",
+    "InputScalar",
     "Int",
+    "LinkageType",
     "LoopAlignStrategy",
+    "LoopLevel",
     "MemoryType",
+    "Module",
+    "NameMangling",
+    "Output",
+    "OutputBuffer",
+    "OutputFileType",
+    "OutputImageParam",
+    "OutputScalar",
+    "Param",
+    "Parameter",
     "Partition",
+    "Pipeline",
     "PrefetchBoundStrategy",
     "RDom",
     "RVar",
     "Range",
+    "Stage",
+    "StmtOutputFormat",
     "TailStrategy",
     "Target",
     "TargetArch",
@@ -133,8 +274,14 @@ __all__ = [
     "_7",
     "_8",
     "_9",
+    "abs",
+    "absd",
     "acos",
     "acosh",
+    "active_generator_context",
+    "alias",
+    "argmax",
+    "argmin",
     "asin",
     "asinh",
     "atan",
@@ -143,10 +290,21 @@ __all__ = [
     "cast",
     "ceil",
     "clamp",
+    "compile_standalone_runtime",
+    "concat_bits",
     "cos",
     "cosh",
+    "count_leading_zeros",
+    "count_trailing_zeros",
+    "create_callable_from_generator",
+    "deserialize_parameters",
+    "deserialize_pipeline",
+    "div_round_to_zero",
     "erf",
+    "evaluate",
+    "evaluate_may_gpu",
     "exp",
+    "extract_bits",
     "f32",
     "f64",
     "fast_cos",
@@ -160,9 +318,12 @@ __all__ = [
     "fract",
     "funcs",
     "gather",
+    "generator",
     "get_host_target",
     "get_jit_target_from_environment",
     "get_target_from_environment",
+    "halving_add",
+    "halving_sub",
     "hypot",
     "i8",
     "i8_sat",
@@ -176,25 +337,57 @@ __all__ = [
     "is_inf",
     "is_nan",
     "lambda_func",
+    "lerp",
+    "likely",
+    "likely_if_innermost",
+    "link_modules",
+    "load_plugin",
     "log",
+    "logical_not",
+    "main",
     "max",
+    "maximum",
+    "memoize_tag",
     "min",
+    "minimum",
+    "mod_round_to_zero",
+    "mul_shift_right",
     "mux",
+    "popcount",
     "pow",
+    "print",
+    "print_when",
+    "product",
+    "propagate_adjoints",
     "random_float",
     "random_int",
     "random_uint",
     "reinterpret",
+    "require",
     "round",
+    "rounding_halving_add",
+    "rounding_mul_shift_right",
+    "rounding_shift_left",
+    "rounding_shift_right",
+    "saturating_add",
     "saturating_cast",
+    "saturating_sub",
     "scatter",
     "select",
+    "serialize_pipeline",
     "sin",
     "sinh",
     "sqrt",
+    "strict_float",
+    "sum",
     "tan",
     "tanh",
+    "target_arch_is",
+    "target_bits",
     "target_feature_for_device_api",
+    "target_has_feature",
+    "target_natural_vector_size",
+    "target_os_is",
     "trunc",
     "u8",
     "u8_sat",
@@ -204,5 +397,23 @@ __all__ = [
     "u32_sat",
     "u64",
     "u64_sat",
+    "undef",
+    "unsafe_promise_clamped",
+    "user_context_value",
     "vars",
+    "widen_right_add",
+    "widen_right_mul",
+    "widen_right_sub",
+    "widening_add",
+    "widening_mul",
+    "widening_shift_left",
+    "widening_shift_right",
+    "widening_sub",
 ]
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Builds one of the generators defined so far, as Halide's command line says."""
+    from halogen_build.cli import generator_main
+
+    generator_main.main(argv)

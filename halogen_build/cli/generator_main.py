@@ -17,6 +17,7 @@ from halogen_build.cli.generators import (
     run_generator,
 )
 from halogen_build.frontend.generator_file import registered_generators
+from halogen_build.frontend.pipeline import load_plugin
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import parse_targets
 from halogen_build.toolchain.files import write_files
@@ -94,8 +95,7 @@ def _check(options: Mapping[str, str], params: Mapping[str, str], takes_file: bo
     if not options.get("-t", "0").isdecimal():
         raise HalideError(f'-t takes a whole number of seconds, not "{options["-t"]}".')
     for plugin in filter(None, options.get("-p", "").split(",")):
-        if "autoschedule" not in os.path.basename(plugin):
-            raise HalideError(f"Halogen cannot load the plugin {plugin}, which is made for Halide.")
+        load_plugin(plugin)
     if "--depfile" in options and not takes_file:
         raise HalideError(
             "hl.main() runs too late to see every file that the generator reads.",

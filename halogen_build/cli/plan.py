@@ -10,7 +10,7 @@ import click
 
 from halogen_build.cli.cells import Cell, require_distinct_files
 from halogen_build.cli.generators import generators_in, parse_params, require_known
-from halogen_build.frontend.generator_file import accepts_param
+from halogen_build.frontend.generator_file import accepts_param, defined_in
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import parse_targets
 from halogen_build.toolchain.kinds import OutputFileType, parse_kinds
@@ -81,7 +81,7 @@ def _file_cells(
     generators = generators_in(file)
     for name in names:
         require_known(name, generators)
-    chosen = {name: generators[name] for name in names or generators}
+    chosen = {name: generators[name] for name in names or defined_in(file, generators)}
     # A param goes to the generators that have it. If none does, each is given it to refuse.
     takers = {key: [n for n, g in chosen.items() if accepts_param(g, key)] for key in params}
     cells = []

@@ -189,7 +189,7 @@ def _source_file(kind: Kind, variants: Sequence[Variant], header_stands_alone: b
 
     from halogen_build.toolchain.python_extension import python_extension_source
 
-    return python_extension_source(program)
+    return python_extension_source(program, target)
 
 
 def _linkable_files(

@@ -1,0 +1,59 @@
+"""Reads and writes image files as planar arrays, array[c, y, x], which a Buffer sees as [x, y, c].
+
+It needs Pillow: pip install "halogen-build[images]".
+"""
+
+from __future__ import annotations
+
+import os
+from typing import IO, Any, TypeAlias
+
+import numpy
+from PIL import Image
+
+Array: TypeAlias = "numpy.ndarray[Any, Any]"
+File: TypeAlias = "str | os.PathLike[str] | IO[bytes]"
+
+_MOST_CHANNELS = 4
+
+
+def is_interleaved(im: Any) -> bool:
+    """Whether it is array[y, x, c], with the few channels of each pixel side by side."""
+    array = numpy.asarray(im)
+    if array.ndim != 3 or not 1 <= array.shape[2] <= _MOST_CHANNELS:
+        return False
+    return array.shape[2] == 1 or array.strides[2] == array.itemsize
+
+
+def copy_to_interleaved(im: Any) -> Array:
+    """A copy as array[y, x, c]."""
+    array = numpy.asarray(im)
+    is_planar = array.ndim == 3 and not is_interleaved(array)
+    return (numpy.moveaxis(array, 0, 2) if is_planar else array).copy()
+
+
+def copy_to_planar(im: Any) -> Array:
+    """A copy as array[c, y, x]."""
+    array = numpy.asarray(im)
+    return (numpy.moveaxis(array, 2, 0) if is_interleaved(array) else array).copy()
+
+
+def imread(uri: File, format: str | None = None) -> Array:
+    """A grey image is array[y, x]. A palette is turned into its colours."""
+    with Image.open(uri, formats=[format] if format else None) as image:
+        if image.mode == "P":
+            return copy_to_planar(image.convert("RGBA" if "transparency" in image.info else "RGB"))
+        return copy_to_planar(image)
+
+
+def imwrite(uri: File, im: Any, format: str | None = None, **options: Any) -> None:
+    """Takes a Buffer, or an array of either layout. The options are Pillow's, such as quality."""
+    from halogen_build.frontend.buffer import Buffer
+
+    array = numpy.asarray(im)
+    if array.ndim == 3:
+        # A narrow image's shape fits both layouts, but a Buffer is always [x, y, c].
+        is_planar = isinstance(im, Buffer) and array.shape[0] <= _MOST_CHANNELS
+        array = numpy.moveaxis(array, 0, 2) if is_planar else copy_to_interleaved(array)
+        array = array[..., 0] if array.shape[2] == 1 else array
+    Image.fromarray(array).save(uri, format, **options)

@@ -1,0 +1,131 @@
+"""Loads compiled pipelines into this process, as Python functions.
+
+The object file comes from the cache, as a library's does. runtime/python/jit.c turns Python objects
+into its arguments, so a call runs no Python code.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+from llvmlite import binding
+
+from halogen_build.analysis.calls import reachable_functions
+from halogen_build.pipeline.parameter import Parameter
+from halogen_build.pipeline.program import Program
+from halogen_build.support.errors import HalideError, InternalError
+from halogen_build.support.target import Target, get_host_target
+from halogen_build.toolchain.compile import Compilation, program_key
+from halogen_build.toolchain.installed import read_installed, runtime_member
+from halogen_build.toolchain.kinds import OutputFileType
+
+NativeFunction: TypeAlias = Callable[..., None]
+
+# A Func may be named like a C function, so every pipeline gets this name, in a library of its own.
+_SYMBOL = "halogen_jit_pipeline"
+_RUNTIME_LIBRARY = "runtime"
+
+# The lock around every call into LLVM. Holding it at a fork leaves LLVM whole in the child.
+_llvm_lock = binding.ffi.lib._lock
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_llvm_lock.__enter__,
+        after_in_parent=lambda: _llvm_lock.__exit__(None, None, None),
+        after_in_child=lambda: _llvm_lock.__exit__(None, None, None),
+    )
+
+
+class _Binding(ctypes.Structure):
+    """halogen_binding, in halogen_python_call.h."""
+
+    _fields_ = (
+        ("run", ctypes.c_void_p),
+        ("metadata", ctypes.c_void_p),
+        ("argument_error", ctypes.py_object),
+        ("layout_error", ctypes.py_object),
+        ("run_error", ctypes.py_object),
+        ("buffer_class", ctypes.py_object),
+        ("bound", ctypes.py_object),
+    )
+
+
+class _Linker:
+    """The process's one copy of the runtime, and the pipelines that are linked against it."""
+
+    def __init__(self) -> None:
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        host = get_host_target()
+        runtime = runtime_member(host)
+        self._runtime_symbols = runtime.symbols
+        self._jit = binding.create_lljit_compiler()
+        self._numbers = itertools.count()
+        objects = [runtime.data, read_installed("_runtime", f"{host.platform}-python.o")]
+        self._runtime = self._link(_RUNTIME_LIBRARY, objects, ["halogen_jit_function"])
+        signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+        self.make_function = signature(self._runtime["halogen_jit_function"])
+        # By fingerprint. An entry, and its machine code, last as long as a function uses them.
+        self.loaded: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+
+    def _link(self, name: str, objects: Sequence[bytes], symbols: Sequence[str]) -> Any:
+        builder = binding.JITLibraryBuilder()
+        for image in objects:
+            builder.add_object_img(image)
+        if name != _RUNTIME_LIBRARY:
+            builder.add_jit_library(_RUNTIME_LIBRARY)
+        builder.add_current_process()
+        for symbol in symbols:
+            builder.export_symbol(symbol)
+        try:
+            return builder.link(self._jit, name)
+        except RuntimeError as error:
+            raise InternalError(f"The JIT could not link its code: {error}") from None
+
+    def load(self, program: Program, target: Target) -> Any:
+        self._check_externs(program)
+        kind = OutputFileType.object
+        image = Compilation.of_program(program, target, [kind], _SYMBOL).finish()[kind]
+        symbols = [f"{_SYMBOL}_argv", f"{_SYMBOL}_metadata"]
+        return self._link(f"pipeline {next(self._numbers)}", [image], symbols)
+
+    def _check_externs(self, program: Program) -> None:
+        for function in reachable_functions(program.outputs):
+            extern = function.extern
+            if extern is None or extern.symbol in self._runtime_symbols:
+                continue
+            if os.name == "posix" and not hasattr(ctypes.CDLL(None), extern.symbol):
+                raise HalideError(
+                    f"{function.name} is computed by {extern.symbol}, "
+                    "but this process has no C function of that name.",
+                    extern.location,
+                    "Load its library first, with ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL).",
+                )
+
+
+_linker = cache(_Linker)
+
+
+def load_function(
+    program: Program, target: Target, bound: Sequence[Parameter], buffer_class: type
+) -> NativeFunction:
+    """The program's inputs are a user context, the `bound` Parameters, and then any others.
+
+    The function takes those others, and then the outputs.
+    """
+    with _llvm_lock:
+        linker = _linker()
+    key = program_key(program, target)
+    code = linker.loaded.get(key)
+    if code is None:
+        code = linker.loaded[key] = linker.load(program, target)
+    metadata = ctypes.CFUNCTYPE(ctypes.c_void_p)(code[f"{_SYMBOL}_metadata"])()
+    errors = [HalideError] * 3
+    fields = _Binding(code[f"{_SYMBOL}_argv"], metadata, *errors, buffer_class, tuple(bound))
+    function: NativeFunction = linker.make_function((ctypes.addressof(fields), fields, code))
+    return function
