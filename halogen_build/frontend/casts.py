@@ -26,18 +26,7 @@ def saturated(type: types.Type, value: ExprLike) -> Expr:
     """saturating_cast, for an IR type."""
     term = to_term(value, beside=F64)
     source = term.type
-    if source is type or Kind.HANDLE in (source.kind, type.kind):
-        return converted(type, Expr(term))
-    if type.is_float:
-        result = converted(type, Expr(term)).term
-        reach = terms.largest_finite(source) if source.is_float else source.max
-        limit = terms.largest_finite(type)
-        if reach > limit:
-            # With the limits first, a NaN stays a NaN.
-            result = Term(Op.MIN, type, (terms.constant(type, limit), result))
-            result = Term(Op.MAX, type, (terms.constant(type, -limit), result))
-        return Expr(result)
-    if source.is_integer:
+    if source.is_integer and type.is_integer:
         if source.max > type.max:
             term = terms.binary(Op.MIN, term, terms.constant(source, type.max))
         if source.min < type.min:
@@ -51,7 +40,7 @@ def cast(type: Type, value: ExprLike) -> Expr:
 
 
 def saturating_cast(type: Type, value: ExprLike) -> Expr:
-    """A cast that clamps to the finite values of the type."""
+    """A cast that clamps to the range of the type. That of a float includes the infinities."""
     return saturated(value_type(type), value)
 
 

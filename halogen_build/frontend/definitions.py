@@ -11,7 +11,6 @@ from halogen_build.frontend.expr import to_term
 from halogen_build.frontend.func_ref import FirstUpdate, is_defined, not_yet_defined
 from halogen_build.frontend.random_numbers import expand_random_numbers
 from halogen_build.frontend.stage import initial_schedule
-from halogen_build.frontend.term_text import term_text
 from halogen_build.frontend.var import fresh_variable_name, implicit_index, variable_term
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32, Type
@@ -20,6 +19,7 @@ from halogen_build.pipeline.function import Assignment, Definition, Function, Re
 from halogen_build.pipeline.parameter import BufferDimension, Parameter
 from halogen_build.pipeline.schedule import DimensionSchedule
 from halogen_build.pipeline.term import Term, rewrite_terms
+from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error, user_location
 
 

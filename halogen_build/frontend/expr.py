@@ -7,12 +7,12 @@ from typing import Any, SupportsFloat, TypeAlias
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.python_errors import WrongTypeError, WrongValueError
-from halogen_build.frontend.term_text import term_text
 from halogen_build.frontend.type import Type
 from halogen_build.ir import types
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, F32, F64, HANDLE, I32, I64, U64, Kind
 from halogen_build.pipeline.term import Term
+from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
 
 ExprLike: TypeAlias = "Operand | SupportsFloat"
@@ -131,13 +131,19 @@ def _bitwise(op: Op, symbol: str) -> Callable[[object, object], Term]:
     return build
 
 
+def to_shift_count(count: object, value: Term) -> Term:
+    """An integer literal takes the width of the value that it shifts, so it never widens it."""
+    term = to_term(count)
+    if term.type is I32 and as_number(count) is not None and value.type.is_integer:
+        kind = Kind.INT if term.payload < 0 else Kind.UINT
+        return terms.exact_constant(value.type.with_kind(kind), term.payload)
+    return term
+
+
 def _shift(op: Op) -> Callable[[object, object], Term]:
     def build(left: object, right: object) -> Term:
-        value, count = to_term(left), to_term(right)
-        if count.type is I32 and as_number(right) is not None and value.type.is_integer:
-            literal_type = value.type.with_kind(Kind.INT if count.payload < 0 else Kind.UINT)
-            count = terms.exact_constant(literal_type, count.payload)
-        return terms.shift(op, value, count)
+        value = to_term(left)
+        return terms.shift(op, value, to_shift_count(right, value))
 
     return build
 

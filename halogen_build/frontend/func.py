@@ -8,6 +8,7 @@ from typing import Any
 from halogen_build.frontend import definitions
 from halogen_build.frontend.coordinates import Index, index_terms
 from halogen_build.frontend.expr import Expr, ExprLike, to_term
+from halogen_build.frontend.extern import ExternDefinition
 from halogen_build.frontend.func_ref import (
     FirstUpdate,
     FuncRef,
@@ -27,7 +28,7 @@ from halogen_build.pipeline.function import Assignment, Definition, Function
 from halogen_build.support.errors import user_error, user_location
 
 
-class Func(FuncScheduling, Runnable):
+class Func(FuncScheduling, Runnable, ExternDefinition):
     """A function from integer coordinates to values, defined by assigning to f[x, y].
 
     Func() or Func(name) is undefined. Func(types, dimensions, name) is too, but accepts only such
@@ -143,12 +144,6 @@ class Func(FuncScheduling, Runnable):
 
     def rvars(self, idx: int = 0) -> list[RVar]:
         return [RVar(variable) for variable in self._update_definition(idx).variables]
-
-    def is_extern(self) -> bool:
-        return self.function.extern is not None
-
-    def extern_function_name(self) -> str:
-        return self.function.extern.symbol if self.function.extern else ""
 
     def _check_one_value(self, method: str) -> None:
         if self.outputs() > 1:

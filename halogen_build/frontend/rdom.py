@@ -9,13 +9,13 @@ from halogen_build.frontend.expr import Expr, ExprLike, Operand, to_condition
 from halogen_build.frontend.naming import assigned_name, unique_name
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.range import Range, RangeLike, region_of_image, to_region
-from halogen_build.frontend.term_text import term_text
 from halogen_build.frontend.var import Var, fresh_variable_name
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import ReductionDomain, ReductionVariable
 from halogen_build.pipeline.term import Term
+from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
 
 if TYPE_CHECKING:

@@ -17,10 +17,10 @@ from halogen_build.frontend.expr import (
 )
 from halogen_build.frontend.func_ref import Tuple, TupleLike, elements_of, is_tuple
 from halogen_build.frontend.python_errors import WrongValueError
-from halogen_build.frontend.term_text import term_text
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, I32
 from halogen_build.pipeline.term import Term
+from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
 
 
@@ -97,7 +97,7 @@ def _select(condition: object, if_true: object, if_false: object) -> Expr | tupl
 
 
 @overload
-def select(condition: ExprLike, if_true: ExprLike, /, *others: ExprLike) -> Expr: ...
+def select(condition: ExprLike, if_true: ExprLike, /, *others: ExprLike) -> Expr: ...  # type: ignore[overload-overlap]
 @overload
 def select(*args: ExprLike | TupleLike) -> tuple[Expr, ...]: ...
 def select(*args: Any) -> Expr | tuple[Expr, ...]:
@@ -128,7 +128,7 @@ def _mux_one(index: Term, values: Sequence[object]) -> Expr:
 
 
 @overload
-def mux(index: ExprLike, values: TupleLike) -> Expr: ...
+def mux(index: ExprLike, values: TupleLike) -> Expr: ...  # type: ignore[overload-overlap]
 @overload
 def mux(index: ExprLike, values: Sequence[TupleLike]) -> Tuple: ...
 def mux(index: ExprLike, values: Any) -> Expr | Tuple:

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, Kind, Type, type_of
+from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, I64, Kind, Type, type_of
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error
@@ -15,11 +15,6 @@ from halogen_build.support.errors import user_error
 # For each float type: the bits of its significand, and the exponent that it overflows at.
 _FLOAT_FORMATS = {F16: (11, 16), BF16: (8, 128), F32: (24, 128), F64: (53, 1024)}
 _COMPARISONS = (Op.EQ, Op.NE, Op.LT, Op.LE)
-
-
-def largest_finite(type: Type) -> float:
-    precision, limit = _FLOAT_FORMATS[type]
-    return math.ldexp(2**precision - 1, limit - precision)
 
 
 def _nearest_float(type: Type, value: int | float) -> float:
@@ -99,11 +94,10 @@ def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
 
 def shift(op: Op, value: Term, count: Term) -> Term:
     """Op.SHL or Op.SHR at the wider operand's width. A negative count goes the other way."""
-    if not (value.type.is_integer and count.type.is_integer):
-        raise user_error(
-            f"A shift needs integers, not {value.type} and {count.type}.",
-            "To scale a float, multiply it by a power of two.",
-        )
+    if value.type.kind is Kind.HANDLE or not count.type.is_integer:
+        raise user_error(f"A {value.type} cannot be shifted by a {count.type}.")
+    if value.type.is_float:
+        return _scale(op, value, count)
     type = value.type.with_bits(max(value.type.bits, count.type.bits))
     low, high = integer_range(count, depth=4) if count.type.is_signed else (0, 0)
     value = convert(type, value)
@@ -117,6 +111,18 @@ def shift(op: Op, value: Term, count: Term) -> Term:
     if high < 0:
         return backwards
     return choose(binary(Op.LT, count, constant(count.type, 0)), backwards, forwards)
+
+
+def _scale(op: Op, value: Term, count: Term) -> Term:
+    """Multiplies or divides a float by a power of two."""
+    sign = 1 if op is Op.SHL else -1
+    if count.op is Op.CONST and abs(count.payload) < 15:  # Every float type holds these powers.
+        return binary(Op.MUL, value, constant(value.type, 2.0 ** (sign * count.payload)))
+    exponent = binary(Op.MUL, convert(I64, count), constant(I64, sign))
+    biased = binary(Op.ADD, exponent, constant(I64, 1023))
+    biased = binary(Op.MAX, binary(Op.MIN, biased, constant(I64, 2047)), constant(I64, 0))
+    power = Term(Op.REINTERPRET, F64, (binary(Op.SHL, biased, constant(I64, 52)),))
+    return convert(value.type, binary(Op.MUL, value, power))
 
 
 def can_represent(type: Type, other: Type) -> bool:

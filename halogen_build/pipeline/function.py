@@ -59,6 +59,7 @@ class Extern:
     symbol: str
     arguments: list[Term | Function | Parameter]  # A Parameter here is a buffer.
     location: Location | None = None
+    has_cpp_linkage: bool | None = None  # None: if the target has c_plus_plus_name_mangling.
 
 
 @dataclass(eq=False, repr=False)

@@ -1,0 +1,71 @@
+"""Linear interpolation."""
+
+from __future__ import annotations
+
+from halogen_build.frontend import terms
+from halogen_build.frontend.casts import converted
+from halogen_build.frontend.expr import Expr, ExprLike, to_term, to_terms
+from halogen_build.frontend.fixed_point import widening_mul
+from halogen_build.frontend.selection import select
+from halogen_build.ir.ops import Op
+from halogen_build.ir.types import F32, F64, I32, Kind, Type
+from halogen_build.support.errors import user_error
+
+
+def lerp(start: ExprLike, end: ExprLike, weight: ExprLike) -> Expr:
+    """start at weight 0 and end at weight 1. An unsigned weight's greatest value means 1."""
+    first, last = to_terms(start, end)
+    if first.op is Op.CONST and first.type is I32:
+        first = terms.exact_constant(last.type, first.payload)
+    elif last.op is Op.CONST and last.type is I32:
+        last = terms.exact_constant(first.type, last.payload)
+    type, amount = first.type, to_term(weight, beside=first.type)
+    if last.type is not type:
+        raise user_error(f"The ends of a lerp must have one type, not {type} and {last.type}.")
+    if not (amount.type.is_float or amount.type.kind is Kind.UINT):
+        raise user_error(f"The weight of a lerp must be a float or unsigned, not {amount.type}.")
+    if type.is_float:
+        return _float_lerp(Expr(first), Expr(last), Expr(amount))
+    if type.bits == 64:
+        raise user_error(f"lerp does not take {type}.", "Use 32-bit integers or floats.")
+    if amount.op is Op.CONST and amount.type.is_float and not 0 <= amount.payload <= 1:
+        raise user_error(
+            f"The weight of a lerp of integers must be from 0 to 1, but it is {amount.payload:g}."
+        )
+    return _integer_lerp(Expr(first), Expr(last), Expr(amount))
+
+
+def _float_lerp(start: Expr, end: Expr, weight: Expr) -> Expr:
+    type, weight_type = start.term.type, weight.term.type
+    if weight_type.is_integer:
+        # A float16 cannot hold the greatest uint16.
+        exact = F64 if type is F64 else F32
+        weight = converted(type, converted(exact, weight) / converted(exact, weight_type.max))
+    weight = converted(terms.common_type(type, weight.term.type), weight)
+    return converted(type, start * (1 - weight) + end * weight)
+
+
+def _fixed_point_weight(weight: Expr, unsigned: Type) -> Expr:
+    """The weight on the scale where the greatest value of the unsigned type means 1."""
+    source = weight.term.type
+    if source.is_float:
+        exact = F64 if unsigned.bits == 32 or source is F64 else F32
+        return converted(unsigned, converted(exact, weight) * converted(exact, unsigned.max))
+    if source.bits > unsigned.bits:
+        return converted(unsigned, weight / converted(source, source.max // unsigned.max))
+    return converted(unsigned, weight) * converted(unsigned, unsigned.max // source.max)
+
+
+def _integer_lerp(start: Expr, end: Expr, weight: Expr) -> Expr:
+    type, weight_type = start.term.type, weight.term.type
+    if type.is_bool:
+        half = 0.5 if weight_type.is_float else weight_type.max // 2
+        return select(weight > converted(weight_type, half), end, start)
+    unsigned = type.with_kind(Kind.UINT)
+    bias = converted(unsigned, -type.min)
+    first, last = (converted(unsigned, each) + bias for each in (start, end))
+    weight = _fixed_point_weight(weight, unsigned)
+    total = widening_mul(first, ~weight) + widening_mul(last, weight)
+    # Divides by 2**bits - 1, to the nearest.
+    total += converted(total.term.type, 1 << type.bits - 1)
+    return converted(type, converted(unsigned, (total + (total >> type.bits)) >> type.bits) - bias)
