@@ -181,7 +181,7 @@ class LoopDirectives:
         defaults = {"strategy": PrefetchBoundStrategy.GuardWithIf}
         given, options = bind_overload("prefetch", _PREFETCH_FORMS, defaults, args, kwargs)
         source, at, origin, offset = [*given, 1][:4]
-        parameter = getattr(source, "parameter", None)
+        parameter = getattr(source, "ir", None)
         if not isinstance(parameter, Parameter) or parameter.dims is None:
             parameter = None
         editor = self._edit("prefetch")

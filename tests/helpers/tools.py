@@ -1,0 +1,21 @@
+"""Finds the programs that tests run."""
+
+import os
+import shutil
+
+import pytest
+
+
+def unavailable(reason):
+    """Skips the test, except in CI, where everything that a test needs must be installed."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason, allow_module_level=True)
+
+
+def require_tool(*names):
+    """The path of the first of these programs that is installed."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    unavailable(f"{' or '.join(names)} is not installed")
