@@ -6,7 +6,8 @@ project(halogen LANGUAGES NONE)
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
 set(runtime "${PROJECT_SOURCE_DIR}/runtime")
-file(GLOB sources CONFIGURE_DEPENDS "${runtime}/src/*" "${runtime}/include/HalideRuntime*.h")
+file(GLOB sources CONFIGURE_DEPENDS "${runtime}/src/*" "${runtime}/include/HalideRuntime*.h"
+     "${runtime}/tools/halogen_array_formats.h")
 
 foreach(target IN ITEMS x86-64-linux arm-64-linux arm-32-linux x86-64-osx arm-64-osx
                         x86-64-windows arm-64-android)

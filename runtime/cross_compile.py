@@ -14,12 +14,15 @@ RUNTIME = Path(__file__).parent
 TARGET_FLAGS = {
     "x86-64-linux": "-target x86_64-linux-gnu.2.17 -mcpu=baseline",
     "arm-64-linux": "-target aarch64-linux-gnu.2.17 -mcpu=baseline",
-    "arm-32-linux": "-target arm-linux-gnueabihf.2.17 -mcpu=generic+v7a+vfp3d16",
+    # Unwind tables would make C programs link the unwinder.
+    "arm-32-linux": "-target arm-linux-gnueabihf.2.17 -mcpu=generic+v7a+vfp3d16"
+    " -fno-unwind-tables -fno-asynchronous-unwind-tables",
     "x86-64-osx": "-target x86_64-macos.10.15 -mcpu=baseline",
     "arm-64-osx": "-target aarch64-macos.11.0 -mcpu=baseline",
     "x86-64-windows": "-target x86_64-windows-gnu -mcpu=baseline",
     # Zig has no Bionic headers. The runtime keeps to the calls and types that musl shares with it.
-    "arm-64-android": "-target aarch64-linux-musl -mcpu=baseline+reserve_x18 -D__ANDROID__",
+    "arm-64-android": "-target aarch64-linux-musl -mcpu=baseline+reserve_x18 -D__ANDROID__"
+    " -fno-builtin-bcmp",
 }
 COMMON_FLAGS = (
     "-std=c11 -O2 -g0 -fPIC -fno-sanitize=all -fno-stack-protector"
