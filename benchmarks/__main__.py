@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from benchmarks.compilers import HERE
+from benchmarks.build_time import report_chains, report_commands, report_matrix
+from benchmarks.compilers import HERE, Compiler
+from benchmarks.jit_time import report_jit
 from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
 from benchmarks.workloads import GALLERY, PORTABLE, Workload
 
@@ -73,6 +75,37 @@ def blur(context: click.Context) -> None:
     """Run time of the 3x3 blur in 256x32 tiles, from 256x256 to 35 megapixels."""
     sizes = [(256, 256), (1920, 1080), (7168, 4864)]
     context.invoke(run, workloads=[PORTABLE["blur_tiled"]], sizes=sizes, targets=["host"])
+
+
+@main.command()
+@pipelines
+@click.option("--rounds", default=3)
+def build(workloads: list[Workload], rounds: int) -> None:
+    """Time and peak memory of the generator command, with a cold and a warm cache."""
+    report_commands(workloads, rounds)
+
+
+@main.command()
+@pipelines
+@click.option("-j", "--cores", default=CORES)
+def matrix(workloads: list[Workload], cores: int) -> None:
+    """Time to build every pipeline for six targets, with a cold and a warm cache."""
+    report_matrix(workloads, cores)
+
+
+@main.command()
+@click.option("--halide", is_flag=True, help="Time Halide too, which takes minutes.")
+@click.option("--timeout", default=120, help="Seconds allowed for each build.")
+def chains(halide: bool, timeout: int) -> None:
+    """Compile time and peak memory of long chains of stages."""
+    report_chains(list(Compiler) if halide else [Compiler.HALOGEN], timeout)
+
+
+@main.command()
+@pipelines
+def jit(workloads: list[Workload]) -> None:
+    """Time of the first realize with a cold cache, and of repeated calls, at 128x128."""
+    report_jit(workloads)
 
 
 if __name__ == "__main__":

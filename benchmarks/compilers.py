@@ -1,5 +1,6 @@
 """The two compilers, as command lines."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -31,6 +32,11 @@ class Compiler(Enum):
         """The generator command line, which the two have in common."""
         choice: Command = ["-g", workload.generator, "-o", folder, *options]
         return [*self.python(workload.file), *choice, f"target={target}", *workload.params]
+
+
+def with_cache(folder: Path) -> dict[str, str]:
+    """An environment in which Halogen's cache is this folder."""
+    return {**os.environ, "HALOGEN_CACHE_DIR": str(folder)}
 
 
 def run(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:

@@ -23,7 +23,11 @@ class Workload:
 
     @property
     def name(self) -> str:
-        return "_".join([self.generator, *(param.partition("=")[2] for param in self.params)])
+        return "_".join([self.generator, *self.param_values.values()])
+
+    @property
+    def param_values(self) -> dict[str, str]:
+        return dict(param.split("=", 1) for param in self.params)
 
     @property
     def file(self) -> Path:

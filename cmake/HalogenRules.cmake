@@ -29,7 +29,6 @@ endfunction()
 # Adds the targets `name` and `name.update`. Sets `platform`, and `paths_KIND` for each of KINDS.
 function(_halogen_add_library name)
     cmake_parse_arguments(PARSE_ARGV 1 RULE "" "" "TARGETS;KINDS;ARGUMENTS;DEPENDS")
-    list(TRANSFORM RULE_TARGETS APPEND "-no_runtime")
     _halogen_plan(${name} "${RULE_TARGETS}" "object;static_library;${RULE_KINDS}")
 
     # Only the toolchain's own objects can go into an ordinary library, which can be installed.
@@ -61,6 +60,7 @@ function(_halogen_add_library name)
         set(notice_missing_files COMMAND "${CMAKE_COMMAND}" -E echo ${stamp}: ${files} >> ${depfile})
     endif()
     get_property(python GLOBAL PROPERTY Halogen_PYTHON)
+    list(TRANSFORM RULE_TARGETS APPEND "-no_runtime")
     list(JOIN RULE_TARGETS "," targets)
     string(JOIN "," kinds ${code} ${RULE_KINDS})
     add_custom_command(

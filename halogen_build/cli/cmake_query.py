@@ -29,7 +29,7 @@ def installation() -> list[str]:
 def library(target_list: str, kind_list: str) -> list[str]:
     """The platform, and then KIND=ENDING for each file of a library that has no runtime."""
     targets = parse_targets(target_list)
-    labels = [f"-{spelling}" for spelling in target_list.split(",")]
+    labels = [f"-{spelling}-no_runtime" for spelling in target_list.split(",")]
     answer = [targets[0].platform]
     for kind in parse_kinds(kind_list):
         if len(targets) == 1 or kind in _ONE_FOR_ALL_TARGETS:

@@ -1,0 +1,85 @@
+"""A build is never stale and never does needless work. Every path here has a space in it."""
+
+import pytest
+
+from tests.cmake.projects import Project, printer, run
+
+BODY = """
+find_package(Halogen REQUIRED)
+add_halide_generator(generators SOURCES "my generators/ramp.py")
+add_halide_library(ramp FROM generators TARGETS cmake-no_asserts cmake STMT stmt PARAMS step=1)
+add_executable(app main.cpp)
+target_link_libraries(app PRIVATE ramp)
+"""
+
+GENERATOR = """\
+from pathlib import Path
+import halogen_build as hl
+from constants import OFFSET
+
+@hl.generator(name="ramp")
+class Ramp:
+    step = hl.GeneratorParam(1)
+    output = hl.OutputBuffer(hl.Int(32), 1)
+
+    def generate(self):  # A comment.
+        x = hl.Var("x")
+        data = int(Path(__file__).with_name("data #1.txt").read_text())
+        self.output[x] = x * self.step + OFFSET + data
+"""
+FILE = "my generators/ramp.py"
+PRODUCTS = "*.o", "*.a", "*.h", "*.stmt", "app"
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", "Ninja Multi-Config"])
+def test_each_edit_rebuilds_what_it_must_and_no_more(tmp_path, generator):
+    project = Project(tmp_path, BODY, generator=generator)
+    project.write(FILE, GENERATOR)
+    project.write("my generators/constants.py", "OFFSET = 10\n")
+    project.write("my generators/data #1.txt", "100")
+    project.write("main.cpp", printer("ramp"))
+    project.configure()
+
+    def rebuilt_answer():
+        project.build()
+        before = project.dates("*.stamp", *PRODUCTS)
+        assert "Generating" not in project.build()
+        assert project.dates("*.stamp", *PRODUCTS) == before
+        return int(run(project.find("app")))
+
+    assert rebuilt_answer() == 113
+    compiled = project.dates("main.cpp.o")
+
+    before = project.dates(*PRODUCTS)
+    project.edit(FILE, "A comment.", "Another comment,\n        # which moves the lines below.")
+    assert "Generating ramp" in project.build()
+    assert rebuilt_answer() == 113
+    assert project.dates(*PRODUCTS) == before
+
+    project.write("my generators/constants.py", "OFFSET = 2 * 10\n")
+    assert rebuilt_answer() == 123
+    project.write("my generators/data #1.txt", "200")
+    assert rebuilt_answer() == 223
+    project.edit("CMakeLists.txt", "step=1", "step=2")
+    assert rebuilt_answer() == 226
+
+    project.edit(FILE, "+ OFFSET", "+ OFSET")
+    for _ in range(2):
+        assert "ramp.py:14: NameError" in project.build(succeeds=False)
+    assert run(project.find("app")) == "226"
+
+    project.edit(FILE, "from constants import OFFSET", "OFSET = 30")
+    (project.source / "my generators/constants.py").unlink()
+    assert rebuilt_answer() == 236
+
+    project.find("ramp_wrapper.o").unlink()
+    assert rebuilt_answer() == 236
+    assert project.dates("main.cpp.o") == compiled
+
+    if generator == "Ninja Multi-Config":
+        project.build("--config", "Release")
+        assert run(project.build_folder / "Release" / "app") == "236"
+        project.write("my generators/data #1.txt", "300")
+        for config in ("Release", "Debug"):
+            project.build("--config", config)
+            assert run(project.build_folder / config / "app") == "336"
