@@ -7,22 +7,24 @@ find_package(Python REQUIRED COMPONENTS Interpreter)
 
 set(runtime "${PROJECT_SOURCE_DIR}/runtime")
 file(GLOB sources CONFIGURE_DEPENDS "${runtime}/src/*" "${runtime}/include/HalideRuntime*.h"
-     "${runtime}/tools/halogen_array_formats.h")
+     "${runtime}/python/*" "${runtime}/tools/halogen_array_formats.h")
 
 foreach(target IN ITEMS x86-64-linux arm-64-linux arm-32-linux x86-64-osx arm-64-osx
                         x86-64-windows arm-64-android)
     add_custom_command(
-        OUTPUT "${target}.o" "${target}.symbols"
+        OUTPUT "${target}.o" "${target}.symbols" "${target}-python.o"
         COMMAND Python::Interpreter "${runtime}/cross_compile.py" "${target}" "${PROJECT_BINARY_DIR}"
         DEPENDS ${sources} "${runtime}/cross_compile.py"
         COMMENT "Compiling the runtime for ${target}"
         VERBATIM)
-    list(APPEND built "${PROJECT_BINARY_DIR}/${target}.o" "${PROJECT_BINARY_DIR}/${target}.symbols")
+    list(APPEND built "${PROJECT_BINARY_DIR}/${target}.o" "${PROJECT_BINARY_DIR}/${target}.symbols"
+                      "${PROJECT_BINARY_DIR}/${target}-python.o")
 endforeach()
 add_custom_target(runtime ALL DEPENDS ${built})
 
 install(FILES ${built} DESTINATION halogen_build/_runtime)
-install(DIRECTORY runtime/include runtime/tools DESTINATION halogen_build/_runtime)
+install(DIRECTORY runtime/include runtime/tools runtime/python DESTINATION halogen_build/_runtime
+        PATTERN *.c EXCLUDE)
 
 # The CMake package, and a shim for it where CMake looks in an active environment.
 include(CMakePackageConfigHelpers)

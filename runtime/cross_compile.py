@@ -1,7 +1,7 @@
 """Compiles the runtime for one target: `cross_compile.py TARGET FOLDER`.
 
 Writes FOLDER/TARGET.o, and FOLDER/TARGET.symbols with the external symbols that it defines, spelt
-as the object spells them.
+as the object spells them. FOLDER/TARGET-python.o is what the JIT adds to that.
 """
 
 import os
@@ -49,7 +49,9 @@ def defined_symbols(obj: Path) -> list[bytes]:
 def main(target: str, folder: Path) -> None:
     obj = folder / f"{target}.o"
     flags = f"{TARGET_FLAGS[target]} {COMMON_FLAGS}".split()
-    zig(folder, "cc", *flags, "-I", RUNTIME / "include", "-c", RUNTIME / "src/runtime.c", "-o", obj)
+    objects = {"src/runtime.c": obj, "python/jit.c": folder / f"{target}-python.o"}
+    for source, output in objects.items():
+        zig(folder, "cc", *flags, "-I", RUNTIME / "include", "-c", RUNTIME / source, "-o", output)
     obj.with_suffix(".symbols").write_bytes(b"".join(name + b"\n" for name in defined_symbols(obj)))
 
 

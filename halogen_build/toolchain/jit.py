@@ -63,11 +63,13 @@ class _Linker:
         binding.initialize_native_asmprinter()
         host = get_host_target()
         runtime = runtime_member(host)
-        self._runtime_symbols = runtime.symbols
+        self._runtime_symbols = [name.removeprefix("_") for name in runtime.symbols]
         self._jit = binding.create_lljit_compiler()
         self._numbers = itertools.count()
         objects = [runtime.data, read_installed("_runtime", f"{host.platform}-python.o")]
         self._runtime = self._link(_RUNTIME_LIBRARY, objects, ["halogen_jit_function"])
+        # The runtime's threads and fork handlers outlive Python, so it must never be unloaded.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
         self.make_function = signature(self._runtime["halogen_jit_function"])
         # By fingerprint. An entry, and its machine code, last as long as a function uses them.
