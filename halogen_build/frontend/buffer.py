@@ -92,11 +92,11 @@ class Buffer(BufferShape):
         self.allocate()
 
     @staticmethod
-    def of_shape(element: types.Type, spans: Sequence[Span], array: Array | None = None) -> Buffer:
-        """With no array, it has no memory, and so asks a pipeline for the bounds that it needs."""
+    def of_shape(element: types.Type, spans: Sequence[Span]) -> Buffer:
+        """It has no memory, and so asks a pipeline for the bounds that it needs."""
         buffer = Buffer()
         buffer._flags = 0
-        buffer._become(array, element, spans)
+        buffer._become(None, element, spans)
         return buffer
 
     @staticmethod
@@ -146,11 +146,11 @@ class Buffer(BufferShape):
 
     # ---- Memory
 
-    def allocate(self) -> None:
+    def allocate(self, alignment: int = 0) -> None:
         """Gives the Buffer new memory, of zeros, for the shape that it has."""
         element, spans = self.element, self.spans
         self._flags = 0
-        self._become(memory.allocate_array(element, spans), element, spans)
+        self._become(memory.Layout(element, spans, alignment).zeros(), element, spans)
 
     def deallocate(self) -> None:
         """Lets go of the memory, which lasts while any array or other Buffer shares it."""

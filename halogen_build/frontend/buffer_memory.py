@@ -24,6 +24,7 @@ READ_ONLY = 1 << 32  # HALOGEN_READ_ONLY in halogen_python_call.h
 
 # device, device_interface, host, flags, type (code, bits, lanes), dimensions, dim, padding
 _HEADER = struct.Struct("QPPQBBHiPP")
+_HOST, _HOST_OFFSET = struct.Struct("P"), struct.calcsize("QP")
 _DIMENSION = struct.Struct("iiixxxx")
 _KINDS = {"i": Kind.INT, "u": Kind.UINT, "f": Kind.FLOAT}
 
@@ -86,18 +87,29 @@ def check_spans(spans: Sequence[Span]) -> None:
             )
 
 
-def allocate_array(
-    element: Type, spans: Sequence[Span], *, is_zeroed: bool = True, alignment: int = ALIGNMENT
-) -> Array:
-    import numpy
+class Layout:
+    """How to allocate a shape, worked out once. The element at the mins is the aligned one."""
 
-    check_spans(spans)
-    offsets, size = offset_range(spans), element.bytes
-    memory = (numpy.zeros if is_zeroed else numpy.empty)(len(offsets) * size + alignment, "u1")
-    origin = -offsets.start * size
-    origin += -(address_of(memory) + origin) % alignment
-    extents, strides = _numpy_layout(spans, size)
-    return numpy.ndarray(extents, dtype_of(element), memory, origin, strides)
+    def __init__(self, element: Type, spans: Sequence[Span], alignment: int = 0) -> None:
+        check_spans(spans)
+        offsets = offset_range(spans)
+        self._alignment = max(alignment, ALIGNMENT)
+        self._before_origin = -offsets.start * element.bytes
+        self.bytes = len(offsets) * element.bytes + self._alignment
+        self.dtype = dtype_of(element)
+        self.shape, self.strides = _numpy_layout(spans, element.bytes)
+
+    def place(self, memory: Array) -> tuple[int, int]:
+        """The offset and the address of the origin, in memory of `bytes` bytes."""
+        start = address_of(memory)
+        offset = self._before_origin + -(start + self._before_origin) % self._alignment
+        return offset, start + offset
+
+    def zeros(self) -> Array:
+        import numpy
+
+        memory = numpy.zeros(self.bytes, "u1")
+        return numpy.ndarray(self.shape, self.dtype, memory, self.place(memory)[0], self.strides)
 
 
 def restride(origin: Array, spans: Sequence[Span]) -> Array:
@@ -127,6 +139,12 @@ def pack_descriptor(host: int, flags: int, element: Type, spans: Sequence[Span])
     return descriptor
 
 
+def with_host(descriptor: bytearray, host: int) -> bytearray:
+    copy = descriptor.copy()
+    _HOST.pack_into(copy, _HOST_OFFSET, host)
+    return copy
+
+
 def descriptor_address(descriptor: bytearray) -> int:
     address = address_of(descriptor)
     *fields, _, padding = _HEADER.unpack_from(descriptor)
@@ -139,8 +157,12 @@ def described_type(descriptor: bytearray) -> Type:
     return type_of(Kind(code), bits, 1)
 
 
-def described_spans(descriptor: bytearray) -> list[Span]:
-    return list(map(Span._make, _DIMENSION.iter_unpack(descriptor[_HEADER.size :])))
+def shape_bytes(descriptor: bytearray) -> bytes:
+    return bytes(descriptor[_HEADER.size :])
+
+
+def spans_of_bytes(shape: bytes) -> list[Span]:
+    return list(map(Span._make, _DIMENSION.iter_unpack(shape)))
 
 
 def _define_exporter() -> type:

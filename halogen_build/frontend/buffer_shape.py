@@ -74,7 +74,7 @@ class BufferShape(Exporter):
     @property
     def spans(self) -> list[Span]:
         if self._array is None:
-            return memory.described_spans(self._defined_descriptor())
+            return memory.spans_of_bytes(memory.shape_bytes(self._defined_descriptor()))
         return _spans_of(self._array, self._mins or [0] * self._array.ndim)
 
     @property

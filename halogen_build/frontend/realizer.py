@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy
@@ -15,6 +16,7 @@ from halogen_build.frontend.buffer_memory import Span
 from halogen_build.frontend.callable import compile_function
 from halogen_build.frontend.programs import Interface
 from halogen_build.frontend.python_errors import WrongTypeError
+from halogen_build.ir.types import Kind, Type
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Requirement
@@ -24,8 +26,12 @@ from halogen_build.support.target import Target
 # halide_error_code_t for a bound() too small, an access out of bounds and a broken constraint.
 _CODES_THAT_ANOTHER_SHAPE_MAY_CURE = (-2, -4, -8)
 # Below this many elements, aligning an output takes longer than alignment saves.
-_LEAST_ALIGNED = 1 << 15
+_LEAST_ALIGNED = 1 << 16
 _MOST_QUERIES = 16
+_BYTE = numpy.dtype("u1")
+
+# A small realize takes a microsecond, so its Buffers are filled in here, without their constructor.
+_new = object.__new__
 
 
 class Realizer:
@@ -40,66 +46,66 @@ class Realizer:
         self._inputs = interface.inputs
         self.run = compile_function(interface, interface.inputs, [], target)
         self._outputs = [buffer for output in outputs for buffer in output.output_buffers]
-        self._dtypes = [memory.dtype_of(output.type) for output in self._outputs]
         ranks = {len(output.dims or ()) for output in self._outputs}
         self._rank = ranks.pop() if len(ranks) == 1 else None
-        self._takes_plain_arrays = all(
-            memory.element_type_of(dtype) is output.type and not output.host_alignment
-            for dtype, output in zip(self._dtypes, self._outputs, strict=True)
-        )
-        self._has_needed_query = False
+        self._kinds = [(output.type, output.host_alignment) for output in self._outputs]
+        self._plain_dtype = _plain_dtype(self._outputs)
+        self._has_needed_room = False
 
     def realize(self, request: Any) -> Any:
         """Given Buffers, fills them. Given sizes, returns new Buffers."""
-        if not isinstance(request, (list, tuple)):
+        if request.__class__ is not list:
             request = self._as_list(request)
         if request and isinstance(request[0], Buffer):
             return self.run(*request)
-        if not self._has_needed_query:
+        if len(request) != self._rank:
+            self._check_rank(request)
+        if not self._has_needed_room:
             try:
                 return self._realize_exactly(request)
             except HalideError as error:
                 if getattr(error, "code", 0) not in _CODES_THAT_ANOTHER_SHAPE_MAY_CURE:
                     raise
-        return self._realize_with_room(request)
+            except (TypeError, ValueError):
+                memory.check_spans(spans_of_sizes(request))  # It says what is wrong with the sizes.
+                raise
+        return self._realize_with_room(tuple(request))
 
-    def _realize_exactly(self, sizes: Sequence[int]) -> Buffer | tuple[Buffer, ...]:
-        buffers = []
-        try:
-            if (
-                self._takes_plain_arrays
-                and len(sizes) == self._rank
-                and math.prod(sizes) < _LEAST_ALIGNED
-            ):
-                for dtype in self._dtypes:
-                    buffers.append(buffer := object.__new__(Buffer))
-                    buffer._array = numpy.empty(sizes[::-1], dtype)
-        except (TypeError, ValueError):
-            buffers.clear()  # The general way says what is wrong with the sizes.
-        if not buffers:
-            spans = self._spans(sizes)
-            buffers = [_allocate(output, spans) for output in self._outputs]
-        self.run(*buffers)
-        return buffers[0] if len(buffers) == 1 else tuple(buffers)
+    def _realize_exactly(self, sizes: list[int]) -> Buffer | tuple[Buffer, ...]:
+        if self._plain_dtype is not None and math.prod(sizes) < _LEAST_ALIGNED:
+            buffer = _new(Buffer)
+            buffer._array = numpy.empty(sizes[::-1], self._plain_dtype)
+            self.run(buffer._array)
+            return buffer
+        return self._fill([_output(kind, tuple(sizes), None) for kind in self._kinds])
 
-    def _realize_with_room(self, sizes: Sequence[int]) -> Buffer | tuple[Buffer, ...]:
+    def _realize_with_room(self, sizes: tuple[int, ...]) -> Buffer | tuple[Buffer, ...]:
         """Asks what shapes the outputs must have, computes those, and crops them to the sizes."""
-        asked = self._spans(sizes)
-        queries = [Buffer.of_shape(output.type, asked) for output in self._outputs]
+        queries = [_output(kind, sizes, None).query() for kind in self._kinds]
         self.run(*queries)
-        answers = [query.spans if _covers(query.spans, asked) else asked for query in queries]
-        buffers = list(map(_allocate, self._outputs, answers))
-        self.run(*buffers)
-        self._has_needed_query = any(answer != asked for answer in answers)
-        for buffer in buffers:
-            buffer.crop([(0, span.extent) for span in asked])
-        return buffers[0] if len(buffers) == 1 else tuple(buffers)
+        outputs = [
+            _output(kind, sizes, memory.shape_bytes(query._defined_descriptor()))
+            for kind, query in zip(self._kinds, queries, strict=True)
+        ]
+        result = self._fill(outputs)
+        self._has_needed_room = True
+        return result
+
+    def _fill(self, outputs: list[_Output]) -> Buffer | tuple[Buffer, ...]:
+        if len(outputs) == 1:
+            whole, visible = outputs[0].allocate()
+            self.run(whole)
+            return visible
+        wholes, visibles = zip(*(output.allocate() for output in outputs), strict=True)
+        self.run(*wholes)
+        return visibles
 
     def infer_input_bounds(self, request: Any) -> None:
         """Binds each unbound ImageParam to new memory for the region that the outputs need."""
         outputs = self._as_list(request)
         if not (outputs and isinstance(outputs[0], Buffer)):
-            outputs = [Buffer.of_shape(each.type, self._spans(outputs)) for each in self._outputs]
+            self._check_rank(outputs)
+            outputs = [_Output(kind, outputs, None).query() for kind in self._kinds]
         unbound = [p for p in self._inputs if p.dims is not None and p.value is None]
         if not unbound:
             return
@@ -114,7 +120,8 @@ class Realizer:
             for image in unbound:
                 image.value = None
         for image, query in zip(unbound, queries, strict=True):
-            image.value = _allocate(image, query.spans, is_zeroed=True)
+            query.allocate(image.host_alignment)
+            image.value = query
 
     def _query_until_settled(self, queries: list[Buffer], outputs: list[Buffer]) -> None:
         """What is needed of one input can depend on the shape of another, or on its own."""
@@ -140,21 +147,56 @@ class Realizer:
             "Write realize([width, height]), or realize(hl.Buffer(array)) to fill an array.",
         )
 
-    def _spans(self, sizes: Sequence[int]) -> list[Span]:
-        spans = spans_of_sizes(sizes)
+    def _check_rank(self, sizes: Sequence[int]) -> None:
         for output in self._outputs:
-            if (dimensions := len(output.dims or ())) != len(spans):
+            if (dimensions := len(output.dims or ())) != len(sizes):
                 raise user_error(
-                    f"{output.name} has {dimensions} dimensions, but is given {len(spans)} sizes.",
+                    f"{output.name} has {dimensions} dimensions, but is given {len(sizes)} sizes.",
                     "" if self._rank is not None else "Pass a Buffer for each output instead.",
                 )
-        return spans
 
 
-def _allocate(argument: Parameter, spans: Sequence[Span], is_zeroed: bool = False) -> Buffer:
-    alignment = max(memory.ALIGNMENT, argument.host_alignment)
-    array = memory.allocate_array(argument.type, spans, is_zeroed=is_zeroed, alignment=alignment)
-    return Buffer.of_shape(argument.type, spans, array)
+def _plain_dtype(outputs: Sequence[Parameter]) -> numpy.dtype[Any] | None:
+    """The dtype of the only output, if any array of it will do."""
+    dtype = memory.dtype_of(outputs[0].type)
+    is_exact = memory.element_type_of(dtype) is outputs[0].type
+    return dtype if is_exact and len(outputs) == 1 and not outputs[0].host_alignment else None
+
+
+class _Output:
+    """How to allocate an output whose shape, as a bounds query answered, may exceed its sizes."""
+
+    def __init__(self, kind: tuple[Type, int], sizes: Sequence[int], answer: bytes | None) -> None:
+        self._element, alignment = kind
+        asked = spans_of_sizes(sizes)
+        spans = asked if answer is None else memory.spans_of_bytes(answer)
+        if not _covers(spans, asked):
+            spans = asked  # Running it then gives the error that explains why.
+        self._layout = memory.Layout(self._element, spans, alignment)
+        self._descriptor = memory.pack_descriptor(0, 0, self._element, spans)
+        self._visible_shape = sizes[::-1]
+        self._visible_offset = -sum(s.min * s.stride for s in spans) * self._element.bytes
+
+    def query(self) -> Buffer:
+        query = _new(Buffer)
+        query._descriptor = self._descriptor.copy()
+        return query
+
+    def allocate(self) -> tuple[Buffer, Buffer]:
+        """What the pipeline fills, and the part of it that was asked for, which owns the memory."""
+        layout, whole, visible = self._layout, _new(Buffer), _new(Buffer)
+        block = numpy.empty(layout.bytes, _BYTE)
+        offset, host = layout.place(block)
+        whole._descriptor = memory.with_host(self._descriptor, host)
+        visible._array = array = numpy.ndarray(
+            self._visible_shape, layout.dtype, block, offset + self._visible_offset, layout.strides
+        )
+        if self._element.kind in (Kind.BFLOAT, Kind.HANDLE):
+            visible._become(array, self._element, visible.spans)
+        return whole, visible
+
+
+_output = lru_cache(maxsize=256)(_Output)
 
 
 def _covers(answer: Sequence[Span], asked: Sequence[Span]) -> bool:
