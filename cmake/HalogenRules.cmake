@@ -29,7 +29,8 @@ endfunction()
 # Adds the targets `name` and `name.update`. Sets `platform`, and `paths_KIND` for each of KINDS.
 function(_halogen_add_library name)
     cmake_parse_arguments(PARSE_ARGV 1 RULE "" "" "TARGETS;KINDS;ARGUMENTS;DEPENDS")
-    _halogen_plan(${name} "${RULE_TARGETS}" "object;static_library;${RULE_KINDS}")
+    set(candidates object static_library ${RULE_KINDS})
+    _halogen_plan(${name} "${RULE_TARGETS}" "${candidates}")
 
     # Only the toolchain's own objects can go into an ordinary library, which can be installed.
     get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)

@@ -55,7 +55,7 @@ class BilateralGrid:
 
         lanes = self.natural_vector_size(hl.Float(32))
         grid.compute_at(blur_z, y).vectorize(x, lanes)
-        grid.update().reorder(c, r.x, r.y, x, y).unroll(c)
+        grid.update().reorder(c, r.x, r.y, x, y).unroll(c).unroll(r.x)
         for stage in (blur_z, blur_x):
             stage.compute_root().reorder(x, z, c, y).vectorize(x, lanes).parallel(y, 4)
         blur_y.compute_at(blur_x, z).vectorize(x, lanes)

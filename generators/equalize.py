@@ -33,11 +33,11 @@ class Equalize:
         lanes = self.natural_vector_size(hl.UInt(32))
         partial = counts.update().split(r.y, ryo, ryi, 64).rfactor(ryo, strip)
         partial.compute_root().vectorize(value, lanes)
-        partial.update().unroll(r.x, 4).parallel(strip)
+        partial.update().unroll(r.x, 8).parallel(strip)
         counts.compute_root().vectorize(value, lanes).update().vectorize(value, lanes)
         no_brighter.compute_root()
         curve.compute_root()
-        output.vectorize(x, lanes).parallel(y, 32)
+        output.vectorize(x, 4 * lanes).parallel(y, 32)
 
 
 if __name__ == "__main__":

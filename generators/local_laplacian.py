@@ -43,12 +43,12 @@ class LocalLaplacian:
         output = self.output
         spacing = 255 / (self.shades - 1)
 
-        remap, grey, remapped = hl.funcs("remap grey remapped")
+        remap, padded, grey, remapped = hl.funcs("remap padded grey remapped")
         detail = x - shade * spacing
         remap[x, shade] = x + self.boost * detail * hl.exp(detail * detail * (-0.5 / spacing**2))
-        edge = hl.BoundaryConditions.repeat_edge(self.image)
-        grey[x, y] = hl.f32(edge[x, y])
-        remapped[x, y, shade] = remap[hl.i32(edge[x, y]), shade]
+        padded[x, y] = hl.BoundaryConditions.repeat_edge(self.image)[x, y]
+        grey[x, y] = hl.f32(padded[x, y])
+        remapped[x, y, shade] = remap[hl.i32(padded[x, y]), shade]
 
         means, versions, passes = [grey], [remapped], []
         for level in range(1, self.levels):
@@ -82,6 +82,7 @@ class LocalLaplacian:
         yo, yi = hl.vars("yo yi")
         lanes = self.natural_vector_size(hl.Float(32))
         remap.compute_root().vectorize(x, lanes)
+        padded.compute_root().vectorize(x, 4 * lanes).parallel(y, 32)
         for columns, coarse in passes:
             coarse.compute_root().split(y, yo, yi, 16).vectorize(x, lanes).parallel(yo)
             columns.store_at(coarse, yo).compute_at(coarse, yi).vectorize(x, lanes)

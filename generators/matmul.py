@@ -27,8 +27,8 @@ class Matmul:
         # A block of the product stays in registers while k runs over a packed panel of right.
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         lanes = self.natural_vector_size(hl.Float(32))
-        vectors = 4 if lanes == 16 else 2
-        output.tile(x, y, xo, yo, xi, yi, vectors * lanes, 6).reorder(xi, yi, yo, xo).parallel(xo)
+        vectors = 4 if lanes == 16 else 3
+        output.tile(x, y, xo, yo, xi, yi, vectors * lanes, 4).reorder(xi, yi, yo, xo).parallel(xo)
         output.vectorize(xi, lanes).unroll(xi).unroll(yi)
         product.compute_at(output, yo).vectorize(x, lanes).unroll(x).unroll(y)
         product.update().reorder(x, y, k.x).vectorize(x, lanes).unroll(x).unroll(y)

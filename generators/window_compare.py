@@ -58,8 +58,9 @@ class WindowCompare:
                 f"small_inputs={self.small_inputs} is neither guard nor specialize."
             )
 
-        difference.compute_at(output, xo).vectorize(x, lanes)
-        columns.compute_at(output, xo).vectorize(x, lanes)
+        for stage in (difference, columns):
+            stage.compute_at(output, xo)
+            stage.vectorize(x, lanes, hl.TailStrategy.RoundUp).align_storage(x, lanes)
         columns.update().split(x, x, xi, lanes).reorder(xi, r.x, x).vectorize(xi)
         window.compute_at(output, xi).vectorize(x, lanes).update().vectorize(x, lanes)
 

@@ -11,6 +11,7 @@ from halogen_build.support.target import get_host_target, parse_targets
 from halogen_build.toolchain.installed import installed_path
 from halogen_build.toolchain.kinds import OutputFileType as Kind
 from halogen_build.toolchain.kinds import file_suffix, parse_kinds
+from halogen_build.toolchain.outputs import require_one_interface
 
 _ONE_FOR_ALL_TARGETS = (
     Kind.c_header,
@@ -29,6 +30,7 @@ def installation() -> list[str]:
 def library(target_list: str, kind_list: str) -> list[str]:
     """The platform, and then KIND=ENDING for each file of a library that has no runtime."""
     targets = parse_targets(target_list)
+    require_one_interface(targets)
     labels = [f"-{spelling}-no_runtime" for spelling in target_list.split(",")]
     answer = [targets[0].platform]
     for kind in parse_kinds(kind_list):
