@@ -1,0 +1,1 @@
+"""A seeded fuzzer of pipelines, schedules, sizes and targets: python -m tests.fuzz --help."""

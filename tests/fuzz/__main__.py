@@ -1,0 +1,43 @@
+"""python -m tests.fuzz: a long run of the fuzzer."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from tests.fuzz.campaign import run_campaign
+from tests.fuzz.draw import draw_case
+
+
+@click.command()
+@click.option("--seed", default=0, show_default=True, help="The seed of the first case.")
+@click.option("--count", default=1000, show_default=True, help="How many cases to run.")
+@click.option(
+    "--failures",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="build/fuzz",
+    show_default=True,
+    help="The folder for a script of each failure.",
+)
+@click.option("--shrink", default=1, show_default=True, help="Failures of each kind to shrink.")
+@click.option("--show", is_flag=True, help="Print the script of the first case, and run nothing.")
+def main(seed, count, failures, shrink, show):
+    """Compares random pipelines under random schedules with the reference evaluator.
+
+    Run the script of a failure from the repository's root: python -m build.fuzz.case_SEED
+    """
+    if show:
+        click.echo(draw_case(seed).script(), nl=False)
+        return
+    os.environ.setdefault("HALOGEN_VERIFY", "1")
+    os.environ.setdefault("HL_NUM_THREADS", "3")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["HALOGEN_CACHE_DIR"] = cache
+        tally = run_campaign(range(seed, seed + count), failures, shrink, click.echo)
+    click.echo(tally)
+    sys.exit(bool(tally.failures))
+
+
+main()

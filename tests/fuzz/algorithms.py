@@ -1,0 +1,146 @@
+"""Draws unscheduled pipelines, as lines of Python."""
+
+from typing import NamedTuple
+
+from tests.fuzz.expressions import (
+    FLOAT_TYPES,
+    Expressions,
+    Source,
+    converted,
+    draw_type,
+    limited,
+    pick,
+    subscript,
+)
+from tests.fuzz.updates import Updates, draw_domain
+
+VARIABLES = ["x", "y", "c"]
+_BOUNDARIES = {
+    "repeat_edge": 5,
+    "constant_exterior": 3,
+    "repeat_image": 1,
+    "mirror_image": 1,
+    "mirror_interior": 1,
+}
+
+
+class Algorithm(NamedTuple):
+    lines: list[str]
+    images: list[Source]
+    bounded: list[str]  # The images whose own shape the pipeline uses.
+    outputs: list[Source]
+
+
+def hl_type(type):
+    return f"hl.{ {'u': 'UInt', 'i': 'Int', 'f': 'Float'}[type[0]] }({type[1:]})"
+
+
+class AlgorithmDrawer:
+    def __init__(self, random):
+        self.random = random
+        self.lines = []
+        self.sources = []
+        self.unread = []
+        self.images = []
+        self.bounded = []
+        self.domains = 0
+        self.dimensions = pick(random, {1: 3, 2: 10, 3: 1.5})
+
+    def draw(self):
+        random = self.random
+        for index in range(pick(random, {0: 2, 1: 6, 2: 2})):
+            self._image(f"in{index}")
+        count = pick(random, {1: 1, 2: 4, 3: 5, 4: 3, 6: 1})
+        funcs = [
+            self._func(f"f{i}", 0 < i < count - 1 and random.random() < 0.3) for i in range(count)
+        ]
+        outputs = funcs[-1:]
+        if len(funcs) > 1 and random.random() < 0.15:
+            outputs.insert(0, random.choice(funcs[:-1]))
+        return Algorithm(self.lines, self.images, self.bounded, outputs)
+
+    def _image(self, name):
+        random = self.random
+        image = Source(name, self._rank(least=1), (draw_type(random),))
+        self.images.append(image)
+        type = hl_type(image.types[0])
+        self.lines.append(f'{name} = hl.ImageParam({type}, {image.dimensions}, "{name}")')
+        if random.random() < 0.15:
+            self.lines.append(f"{name}.dim(0).set_stride(hl.Expr())")
+        if random.random() < 0.55:
+            self.bounded.append(name)
+            image = self._with_boundary(image, "")
+        self.sources.append(image)
+        self.unread.append(image)
+
+    def _with_boundary(self, source, bounds):
+        kind = pick(self.random, _BOUNDARIES)
+        exterior = f", hl.{source.types[0]}(9)" * (kind == "constant_exterior")
+        name = f"{source.name}_edged"
+        self.lines.append(f"{name} = hl.BoundaryConditions.{kind}({source.name}{exterior}{bounds})")
+        return source._replace(name=name)
+
+    def _rank(self, least=0):
+        others = self.random.randint(least, min(3, self.dimensions + 1))
+        return self.dimensions if self.random.random() < 0.85 else others
+
+    def _func(self, name, is_sibling):
+        """A sibling does not read the Func before it, so the two can be computed together."""
+        random = self.random
+        hidden = [self.sources.pop()] if is_sibling else []
+        types = [draw_type(random) for _ in range(pick(random, {1: 12, 2: 2, 3: 0.3}))]
+        if self.sources and random.random() < 0.5:
+            types = [self.sources[-1].types[0]] * len(types)
+        func = Source(name, self._rank(), tuple(types))
+        variables = VARIABLES[: func.dimensions]
+        values = [self._pure_value(type, variables) for type in types]
+        right = values[0] if len(values) == 1 else f"({', '.join(values)})"
+        self.lines += [f'{name} = hl.Func("{name}")', f"{subscript(name, variables)} = {right}"]
+        updates = Updates(random, func, variables, self.sources)
+        for _ in range(pick(random, {0: 12 if len(types) == 1 else 4, 1: 6, 2: 1.5})):
+            self.lines += updates.draw(self._domain(), [f"{each}.width()" for each in self.bounded])
+        source = func
+        if len(types) == 1 and func.dimensions and random.random() < 0.08:
+            ranges = [f"({random.randint(-2, 2)}, {random.choice(['5', '11', 'p0 + 2'])})"]
+            source = self._with_boundary(func, f", [{', '.join(ranges * len(variables))}]")
+        self.unread = [each for each in self.unread if each not in self.sources] + [source]
+        self.sources += [*hidden, source]
+        return func
+
+    def _domain(self):
+        self.domains += 1
+        return f"r{self.domains - 1}"
+
+    def _pure_value(self, type, variables):
+        random = self.random
+        expressions = Expressions(random, self.sources, variables)
+        kinds = (
+            {"any": 5, "stencil": 6, "both": 3, "reduction": 1.5} if self.sources else {"any": 1}
+        )
+        kind = pick(random, kinds)
+        if kind == "reduction":
+            text = self._inline_reduction(type, variables)
+        elif kind == "stencil":
+            text = expressions.stencil(type)
+        else:
+            text = expressions.value(type, random.randint(1, 2) if kind == "any" else 1)
+            if kind == "both":
+                text = f"{text} + {expressions.stencil(type)}"
+        for source in self.unread:
+            if source in self.sources and f"{source.name}[" not in text:
+                text = f"{text} + {expressions.read(type, source)}"
+        if random.random() < 0.02:
+            text = f"{text} + {converted('hl.random_uint()', 'u32', type)}"
+        return limited(text, type)
+
+    def _inline_reduction(self, type, variables):
+        random, domain = self.random, self._domain()
+        line, rvars = draw_domain(random, domain, random.randint(1, 2), [])
+        self.lines.append(line)
+        expressions = Expressions(random, self.sources, variables, rvars)
+        value = limited(expressions.read(type), type)
+        forms = {f"hl.sum({domain}, {value})": 5, f"hl.maximum({domain}, {value})": 1}
+        forms[converted(f"hl.argmin({domain}, {value})[0]", "i32", type)] = 1
+        if type not in FLOAT_TYPES:
+            forms[f"hl.product({domain}, {value} | 1)"] = 1
+        return pick(random, forms)

@@ -1,0 +1,209 @@
+"""Compiles a scheduled pipeline, and compares its results with the reference evaluator's."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+import halogen_build as hl
+from halogen_build.analysis.calls import reachable_functions
+from halogen_build.frontend.naming import naming_scope
+from halogen_build.interpret.evaluate import Image, evaluate
+from halogen_build.pipeline.program import Program
+from halogen_build.pipeline.schedule import Split
+from halogen_build.support.errors import InternalError
+from tests.fuzz.regions import box_of, needed_boxes, region_of, union
+from tests.fuzz.scratch import guarded_scratch, overruns
+from tests.helpers.guard_pages import guarded_empty
+
+_UNTOUCHED = 77
+_MOST_ELEMENTS = 1 << 22
+_TAILS_FOR_ANY_SIZE = ("Auto", "GuardWithIf", "Predicate", "PredicateStores")
+
+
+class Run(NamedTuple):
+    """A region is a list of (min, extent) pairs."""
+
+    outputs: list  # The region asked of each output.
+    images: dict  # The region of each image whose shape is used. The others get what they need.
+    params: tuple
+    seed: int  # For the pixels and their layout in memory.
+
+
+class Refused(Exception):
+    """The compiler turned the schedule down, which is no fault in itself."""
+
+
+class Fault(AssertionError):
+    def __init__(self, kind, detail):
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+
+
+def check(build, target, runs):
+    """Raises if any run goes wrong. Returns how many were compared, and why others were not."""
+    with naming_scope():
+        reference = build(is_scheduled=False)
+    with naming_scope():
+        outputs, images, params = build(is_scheduled=True)
+    try:
+        with guarded_scratch():
+            compiled = hl.Pipeline(outputs).compile_to_callable(
+                [*images, *params], hl.Target(target)
+            )
+    except InternalError:
+        raise
+    except hl.HalideError as error:
+        raise Refused(error.message) from error
+    trial = _Trial(compiled, reference, [output.function for output in outputs])
+    return Counter(trial.attempt(run) for run in runs)
+
+
+class _Trial:
+    def __init__(self, compiled, reference, scheduled_outputs):
+        self.compiled = compiled
+        outputs, self.images, self.params = reference
+        self.outputs = [output.function for output in outputs]
+        self.types = [output.types() for output in outputs]
+        functions = reachable_functions(scheduled_outputs)
+        dims = [dim for function in functions for dim in function.schedule.dims]
+        self.may_decline = any(dim.extent or dim.fold or dim.storage_extent for dim in dims)
+        self.may_grow = any(dim.extent or dim.modulus for dim in dims) or any(
+            _has_strict_tail(each.schedule) for f in scheduled_outputs for each in f.definitions
+        )
+
+    def attempt(self, run):
+        try:
+            regions, image_regions = self._regions(run)
+            sizes = [math.prod(n for _, n in each) for each in (*regions, *image_regions)]
+            if max(sizes) > _MOST_ELEMENTS:
+                return "too large"
+            self._compare(run, regions, image_regions)
+        except hl.HalideError as error:
+            # A bound or a fold that is too small for this size.
+            if self.may_decline and getattr(error, "code", 0) in (-2, -25, -26, -45):
+                return "declined"
+            raise
+        return "compared"
+
+    def _regions(self, run):
+        """The shapes that the pipeline asks for, which must not exceed what it needs."""
+        known = dict(zip(("p0", "p1"), run.params, strict=True)) | run.images
+        regions = run.outputs
+        for _ in range(6):
+            asked, (regions, image_regions) = regions, self._query(run, regions)
+            if regions == asked:
+                break
+        else:
+            raise Fault("unsettled query", f"{run.outputs} grew to {regions}")
+        if self.may_grow:
+            return regions, image_regions
+        allowed = needed_boxes(self.outputs, run.outputs, known)
+        granted = needed_boxes(self.outputs, regions, known)
+        limits = [allowed[output] for output in self.outputs]
+        limits += [granted.get(image.ir) for image in self.images]
+        names = [each.name for each in self.outputs] + [each.name() for each in self.images]
+        for name, region, limit in zip(names, [*regions, *image_regions], limits, strict=True):
+            is_checked = limit and name not in run.images and all(n for _, n in region)
+            if is_checked and union(box_of(region), limit) != limit:
+                raise Fault("enlarged", f"{name} must cover {region}, not {region_of(limit)}")
+        return regions, image_regions
+
+    def _query(self, run, regions):
+        def blank(type, region):
+            buffer = hl.Buffer.make_bounds_query(type, [extent for _, extent in region])
+            buffer.set_min([low for low, _ in region])
+            return buffer
+
+        def answer(buffer):
+            return [(span.min, span.extent) for span in buffer.spans]
+
+        images = []
+        for image in self.images:
+            region = run.images.get(image.name())
+            if region is None:
+                images.append(blank(image.type(), [(0, 1)] * image.dimensions()))
+            else:
+                images.append(hl.Buffer(image.type(), [extent for _, extent in region]))
+                images[-1].set_min([low for low, _ in region])
+        outputs = [[blank(t, r) for t in ts] for ts, r in zip(self.types, regions, strict=True)]
+        self.compiled(*images, *run.params, *(each for group in outputs for each in group))
+        return [answer(group[0]) for group in outputs], list(map(answer, images))
+
+    def _compare(self, run, regions, image_regions):
+        random = np.random.default_rng(run.seed)
+        inputs = {param.ir: value for param, value in zip(self.params, run.params, strict=True)}
+        images = []
+        for image, region in zip(self.images, image_regions, strict=True):
+            images.append(_Memory(image.ir, region, random))
+            images[-1].fill_with_noise(random)
+            inputs[image.ir] = Image(images[-1].array.copy(), images[-1].mins)
+        outputs = [
+            _Memory(buffer, region, random)
+            for function, region in zip(self.outputs, regions, strict=True)
+            for buffer in function.output_buffers
+        ]
+        self.compiled(*(m.buffer for m in images), *run.params, *(m.buffer for m in outputs))
+        if overruns:
+            raise Fault("stray write", f"beside the storage of {overruns.pop()} in {run}")
+        wanted = evaluate(Program("reference", self.outputs, list(inputs)), inputs, regions)
+        wanted = [array for group in wanted for array in group]
+        wanted += [inputs[image.ir].array for image in self.images]
+        for memory, want in zip([*outputs, *images], wanted, strict=True):
+            memory.expect(want, run)
+
+
+class _Memory:
+    """A buffer against a guard page, perhaps padded, flipped or transposed."""
+
+    def __init__(self, parameter, region, random):
+        self.name = parameter.name
+        self.mins = [low for low, _ in region]
+        shape = [extent for _, extent in reversed(region)]
+        movable = len(shape) - (bool(shape) and parameter.dims[0].stride is not None)
+        is_odd = random.random() < 0.5
+        order = [*random.permutation(movable), *range(movable, len(shape))]
+        order = order if is_odd and random.random() < 0.3 else sorted(order)
+        steps = [random.choice([1, 1, -1, 2]) if is_odd and i < movable else 1 for i in order]
+        sizes = [shape[axis] * abs(step) for axis, step in zip(order, steps, strict=True)]
+        side = random.choice(["start", "end"])
+        padding = int(random.integers(1, 4)) if is_odd and len(shape) > 1 else 0
+        padded = [*sizes[:-1], *(size + padding for size in sizes[-1:])]
+        self.whole = guarded_empty(padded, str(parameter.type), side)
+        self.whole[...] = _UNTOUCHED
+        array = self.whole
+        if padding:
+            array = array[..., padding:] if side == "end" else array[..., :-padding]
+        array = array[(*(slice(None, None, step) for step in steps), ...)]
+        self.array = array.transpose(np.argsort(order))
+        self.buffer = hl.Buffer(self.array)
+        self.buffer.set_min(self.mins)
+
+    def fill_with_noise(self, random):
+        is_small = self.array.dtype.kind == "f" or random.random() < 0.5
+        low, high = (-40, 100) if is_small else (-(2**63), 2**63 - 1)
+        self.array[...] = np.asarray(random.integers(low, high, self.array.shape)).astype(
+            self.array.dtype
+        )
+
+    def expect(self, want, run):
+        wrong = np.argwhere(np.atleast_1d(self.array != want))
+        if len(wrong):
+            first = tuple(wrong[0])[: want.ndim]
+            site = [int(at + low) for at, low in zip(reversed(first), self.mins, strict=True)]
+            raise Fault(
+                "mismatch",
+                f"{self.name}{site} is {self.array[first]}, not {want[first]}. "
+                f"{len(wrong)} of {want.size} values are wrong in {run}",
+            )
+        self.array[...] = _UNTOUCHED
+        if (self.whole != _UNTOUCHED).any():
+            raise Fault("stray write", f"between the rows of {self.name} in {run}")
+
+
+def _has_strict_tail(schedule):
+    splits = [step for step in schedule.transforms if isinstance(step, Split)]
+    return any(split.tail.name not in _TAILS_FOR_ANY_SIZE for split in splits) or any(
+        _has_strict_tail(branch.schedule) for branch in schedule.specializations
+    )
