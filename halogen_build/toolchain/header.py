@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from halogen_build.codegen.entry_metadata import argument_kinds, constant_value
+from halogen_build.codegen.entry_metadata import argument_kinds
 from halogen_build.codegen.entry_names import EntryPoint, entry_points, has_cpp_linkage
+from halogen_build.ir.ops import Op
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.term import Term
+from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
 from halogen_build.support.target import Target, TargetFeature
 
@@ -142,7 +144,11 @@ def _document(argument: Parameter, c_name: str) -> Iterator[str]:
 
 
 def _constraints(terms: dict[str, Term | None]) -> list[str]:
-    return [f"{what} {constant_value(term)}" for what, term in terms.items() if term is not None]
+    return [
+        f"{what} {term.payload if term.op is Op.CONST else term_text(term)}"
+        for what, term in terms.items()
+        if term is not None
+    ]
 
 
 def _as_comment(text: str) -> str:

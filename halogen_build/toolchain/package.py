@@ -59,7 +59,9 @@ endif()
 
 
 def _pkg_config(name: str, target: Target, archives: Sequence[str], system: Sequence[str]) -> str:
-    flags = [f"${{pcfiledir}}/{archive}" for archive in archives] + [f"-l{x}" for x in system]
+    # With no flag between two paths, pkgconf 1.8 fails to escape the spaces in them.
+    paths = " -L${pcfiledir} ".join(f"${{pcfiledir}}/{archive}" for archive in archives)
+    flags = [paths, *(f"-l{library}" for library in system)]
     return f"""\
 {_BANNER}
 Name: {name}
