@@ -13,7 +13,7 @@ from halogen_build.frontend.generator_file import describe_fields
 @click.argument("file")
 @exits_on_failure
 def command(file: str) -> None:
-    """List the generators in FILE, with their params, inputs and outputs.
+    """List the generators in FILE and their fields.
 
     \b
     Example:
