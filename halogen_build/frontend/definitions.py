@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.changes import note_change
@@ -20,7 +21,7 @@ from halogen_build.pipeline.parameter import BufferDimension, Parameter
 from halogen_build.pipeline.schedule import DimensionSchedule
 from halogen_build.pipeline.term import Term, rewrite_terms
 from halogen_build.pipeline.term_text import term_text
-from halogen_build.support.errors import user_error, user_location
+from halogen_build.support.errors import HalideError, user_error, user_location
 
 
 def assign(function: Function, coordinates: Sequence[Term], values: Sequence[Term]) -> None:
@@ -57,8 +58,13 @@ def assign_first_update(
         is_new_var = term.op is Op.VAR and term.payload not in names
         names.append(term.payload if is_new_var else fresh_variable_name("v"))
     type = function.types[0] if function.types else operand.type
-    define_pure(function, names, [terms.constant(type, update.identity)])
-    define_update(function, site, [update.operator(reference, update.operand).term])
+    undefined = replace(function, definitions=[], output_buffers=list(function.output_buffers))
+    try:
+        define_pure(function, names, [terms.constant(type, update.identity)])
+        define_update(function, site, [update.operator(reference, update.operand).term])
+    except HalideError:
+        vars(function).update(vars(undefined))
+        raise
 
 
 def _expand_site(

@@ -101,9 +101,9 @@ def to_terms(*values: object) -> list[Term]:
 def _operands(left: object, right: object) -> list[Term]:
     """The operands of an operator, where a small integer literal takes the other's type."""
     a, b = to_terms(left, right)
-    if a.type is I32 and as_number(left) is not None:
+    if a.type in (I32, BOOL) and as_number(left) is not None:
         return [terms.exact_constant(b.type, a.payload), b]
-    if b.type is I32 and as_number(right) is not None:
+    if b.type in (I32, BOOL) and as_number(right) is not None:
         return [a, terms.exact_constant(a.type, b.payload)]
     return [a, b]
 
@@ -114,7 +114,19 @@ def _arithmetic(op: Op) -> Callable[[object, object], Term]:
 
 def _floor_divide(left: object, right: object) -> Term:
     quotient = terms.binary(Op.DIV, *_operands(left, right))
-    return Term(Op.FLOOR, quotient.type, (quotient,)) if quotient.type.is_float else quotient
+    if quotient.type.is_integer:
+        return quotient
+    quotient = terms.as_float(quotient)
+    return Term(Op.FLOOR, quotient.type, (quotient,))
+
+
+def _modulo(left: object, right: object) -> Term:
+    remainder = terms.binary(Op.MOD, *_operands(left, right))
+    if remainder.type.is_float and remainder.type.bits == 16:
+        # Rounding the quotient to so few bits would lose the whole remainder.
+        wide = (terms.convert(F32, operand) for operand in remainder.args)
+        return terms.convert(remainder.type, terms.binary(Op.MOD, *wide))
+    return remainder
 
 
 def _bitwise(op: Op, symbol: str) -> Callable[[object, object], Term]:
@@ -142,7 +154,7 @@ def to_shift_count(count: object, value: Term) -> Term:
 
 def _shift(op: Op) -> Callable[[object, object], Term]:
     def build(left: object, right: object) -> Term:
-        value = to_term(left)
+        value = to_term(int(left) if isinstance(left, bool) else left)
         return terms.shift(op, value, to_shift_count(right, value))
 
     return build
@@ -182,7 +194,7 @@ class Operand:
     __mul__, __rmul__ = _operator_pair(_arithmetic(Op.MUL))
     __truediv__, __rtruediv__ = _operator_pair(_arithmetic(Op.DIV))
     __floordiv__, __rfloordiv__ = _operator_pair(_floor_divide)
-    __mod__, __rmod__ = _operator_pair(_arithmetic(Op.MOD))
+    __mod__, __rmod__ = _operator_pair(_modulo)
     __pow__, __rpow__ = _operator_pair(_power)
     __lshift__, __rlshift__ = _operator_pair(_shift(Op.SHL))
     __rshift__, __rrshift__ = _operator_pair(_shift(Op.SHR))

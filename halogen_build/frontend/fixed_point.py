@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.casts import converted, saturated, u64
-from halogen_build.frontend.expr import Expr, ExprLike, to_shift_count, to_term, to_terms
+from halogen_build.frontend.expr import Expr, ExprLike, to_shift_count, to_terms
 from halogen_build.frontend.integer_math import abs, integer_operands
 from halogen_build.frontend.selection import select
 from halogen_build.ir.ops import Op
@@ -53,15 +53,12 @@ def widening_sub(a: ExprLike, b: ExprLike) -> Expr:
 def widening_mul(a: ExprLike, b: ExprLike) -> Expr:
     """The exact product, even of a signed and an unsigned integer."""
     left, right = to_terms(a, b)
-    type, first, second = _promoted(left, right)
-    if type.is_integer:
-        first, second = Expr(left), Expr(right)
-    wide = _wider("widening_mul", type)
-    return converted(wide, first) * converted(wide, second)
+    wide = _wider("widening_mul", terms.common_type(left.type, right.type))
+    return converted(wide, Expr(left)) * converted(wide, Expr(right))
 
 
 def _widen_right(name: str, op: Op, a: ExprLike, b: ExprLike) -> Expr:
-    left, right = to_term(a), to_term(b)
+    left, right = integer_operands(name, a, b)
     if right.type.bits == 64 or left.type is not _wider(name, right.type):
         raise user_error(
             f"The first operand of {name} must be the second's type at twice the width, "
@@ -172,7 +169,7 @@ def _full_product(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     carry = ((middle & mask) + a_low * b_high) >> 32
     high = converted(a.term.type, a_high * b_high + (middle >> 32) + carry)
     if a.term.type.is_signed:
-        high -= select(a < 0, b, 0) + select(b < 0, a, 0)
+        high -= ((a >> 63) & b) + ((b >> 63) & a)
     return high, u64(a) * u64(b)
 
 

@@ -15,9 +15,7 @@ from halogen_build.support.errors import user_error
 
 
 def _as_float(value: ExprLike | Term) -> Term:
-    """float16 and float64 stay as they are, and everything else becomes float32."""
-    term = to_term(value)
-    return term if term.type in (F16, F64) else terms.convert(F32, term)
+    return terms.as_float(to_term(value))
 
 
 def _only(name: str, value: ExprLike, *allowed: Type) -> Term:
@@ -94,14 +92,9 @@ def _integer_power(base: Term, exponent: int) -> Expr:
     return one / result if exponent < 0 else result
 
 
-def _constant_exponent(exponent: ExprLike) -> int | None:
-    term = to_term(exponent)
-    return term.payload if term.op is Op.CONST and term.type.is_signed else None
-
-
 def pow(base: ExprLike, exponent: ExprLike) -> Expr:
     """A constant signed integer exponent multiplies in the type of the base, even an integer."""
-    count = _constant_exponent(exponent)
+    count = terms.signed_constant(to_term(exponent))
     if count is not None:
         return _integer_power(to_term(base), count)
     return _math("pow", _as_float(base), exponent)
@@ -109,7 +102,7 @@ def pow(base: ExprLike, exponent: ExprLike) -> Expr:
 
 def fast_pow(base: ExprLike, exponent: ExprLike) -> Expr:
     """A rough float32 pow, for a base that is not negative."""
-    if _constant_exponent(exponent) is not None:
+    if terms.signed_constant(to_term(exponent)) is not None:
         return pow(base, exponent)
     return _math("fast_pow", converted(F32, base).term, exponent)
 

@@ -89,8 +89,10 @@ def extract_bits(type: Type, value: ExprLike, lowest_bit: ExprLike) -> Expr:
     """The bits of the value from the lowest one up, as the type. Bits outside it are zero."""
     width = value_type(type).bits
     (start,) = integer_operands("The position in extract_bits", lowest_bit)
+    bits = _bits_of(value, 8)
+    # As a literal, the position does not widen the shift to its own type.
     count = start.payload if start.op is Op.CONST and start.payload in range(64) else Expr(start)
-    return reinterpret(type, cast(UInt(width), _bits_of(value, width) >> count))
+    return reinterpret(type, cast(UInt(width), bits >> count))
 
 
 def concat_bits(values: Sequence[ExprLike]) -> Expr:

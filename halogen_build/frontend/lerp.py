@@ -8,17 +8,14 @@ from halogen_build.frontend.expr import Expr, ExprLike, to_term, to_terms
 from halogen_build.frontend.fixed_point import widening_mul
 from halogen_build.frontend.selection import select
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import F32, F64, I32, Kind, Type
+from halogen_build.ir.types import F32, F64, Kind, Type
 from halogen_build.support.errors import user_error
 
 
 def lerp(start: ExprLike, end: ExprLike, weight: ExprLike) -> Expr:
     """start at weight 0 and end at weight 1. An unsigned weight's greatest value means 1."""
     first, last = to_terms(start, end)
-    if first.op is Op.CONST and first.type is I32:
-        first = terms.exact_constant(last.type, first.payload)
-    elif last.op is Op.CONST and last.type is I32:
-        last = terms.exact_constant(first.type, last.payload)
+    first, last = terms.adapt_constant(first, last, "Cast the other end to a type that holds it.")
     type, amount = first.type, to_term(weight, beside=first.type)
     if last.type is not type:
         raise user_error(f"The ends of a lerp must have one type, not {type} and {last.type}.")
@@ -37,12 +34,11 @@ def lerp(start: ExprLike, end: ExprLike, weight: ExprLike) -> Expr:
 
 def _float_lerp(start: Expr, end: Expr, weight: Expr) -> Expr:
     type, weight_type = start.term.type, weight.term.type
+    exact = F64 if F64 in (type, weight_type) else F32
+    start, end, weight = (converted(exact, each) for each in (start, end, weight))
     if weight_type.is_integer:
-        # A float16 cannot hold the greatest uint16.
-        exact = F64 if type is F64 else F32
-        weight = converted(type, converted(exact, weight) / converted(exact, weight_type.max))
-    weight = converted(terms.common_type(type, weight.term.type), weight)
-    return converted(type, start * (1 - weight) + end * weight)
+        weight /= converted(exact, weight_type.max)
+    return converted(type, start + (end - start) * weight)
 
 
 def _fixed_point_weight(weight: Expr, unsigned: Type) -> Expr:

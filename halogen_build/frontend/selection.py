@@ -18,7 +18,7 @@ from halogen_build.frontend.expr import (
 from halogen_build.frontend.func_ref import Tuple, TupleLike, elements_of, is_tuple
 from halogen_build.frontend.python_errors import WrongValueError
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import BOOL, I32
+from halogen_build.ir.types import BOOL
 from halogen_build.pipeline.term import Term
 from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
@@ -49,20 +49,13 @@ def clamp(value: ExprLike, low: ExprLike, high: ExprLike) -> Expr:
     return Expr(terms.binary(Op.MAX, terms.binary(Op.MIN, term, highest), lowest))
 
 
-def _is_int_literal(term: Term) -> bool:
-    return term.op is Op.CONST and term.type is I32
-
-
 def _select_one(condition: object, if_true: object, if_false: object) -> Expr:
     test = to_term(condition)
-    if _is_int_literal(test):
-        test = terms.convert(BOOL, test)
-    a, b = to_terms(if_true, if_false)
+    if terms.signed_constant(test) is not None:
+        test = terms.exact_constant(BOOL, test.payload, "The condition of a select is a bool.")
     hint = "Cast the other value of the select to a type that holds it."
-    if _is_int_literal(a):
-        a = terms.exact_constant(b.type, a.payload, hint)
-    elif _is_int_literal(b):
-        b = terms.exact_constant(a.type, b.payload, hint)
+    a, b = to_terms(if_true, if_false)
+    a, b = terms.adapt_constant(a, b, hint)
     if a.type is not b.type:
         raise user_error(
             f"The values of a select must have one type, but {term_text(a)} is {a.type} "

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, I64, Kind, Type, type_of
+from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, Kind, Type, type_of
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error
@@ -69,6 +69,25 @@ def convert(type: Type, term: Term) -> Term:
     return Term(Op.CAST, type, (term,))
 
 
+def as_float(term: Term) -> Term:
+    """The argument of a mathematical function: float16 and float64 stay, the rest is float32."""
+    return term if term.type in (F16, F64) else convert(F32, term)
+
+
+def signed_constant(term: Term) -> int | None:
+    """The value of a constant of any signed type, which select, lerp and pow take as a literal."""
+    return term.payload if term.op is Op.CONST and term.type.is_signed else None
+
+
+def adapt_constant(a: Term, b: Term, hint: str) -> tuple[Term, Term]:
+    """Gives the first of the two that is a signed constant the type of the other."""
+    if signed_constant(a) is not None:
+        return exact_constant(b.type, a.payload, hint), b
+    if signed_constant(b) is not None:
+        return a, exact_constant(a.type, b.payload, hint)
+    return a, b
+
+
 def common_type(a: Type, b: Type) -> Type:
     """The type that an operator brings its operands to."""
     if a.is_float != b.is_float:
@@ -115,13 +134,13 @@ def shift(op: Op, value: Term, count: Term) -> Term:
 
 def _scale(op: Op, value: Term, count: Term) -> Term:
     """Multiplies or divides a float by a power of two."""
-    sign = 1 if op is Op.SHL else -1
-    if count.op is Op.CONST and abs(count.payload) < 15:  # Every float type holds these powers.
-        return binary(Op.MUL, value, constant(value.type, 2.0 ** (sign * count.payload)))
-    exponent = binary(Op.MUL, convert(I64, count), constant(I64, sign))
-    biased = binary(Op.ADD, exponent, constant(I64, 1023))
-    biased = binary(Op.MAX, binary(Op.MIN, biased, constant(I64, 2047)), constant(I64, 0))
-    power = Term(Op.REINTERPRET, F64, (binary(Op.SHL, biased, constant(I64, 52)),))
+    wide = F64 if value.type is F64 else F32
+    if count.op is not Op.CONST or abs(count.payload) >= _FLOAT_FORMATS[wide][1]:
+        raise user_error(
+            f"A {value.type} can be shifted only by a constant within its range of exponents.",
+            "Multiply it by hl.pow(2.0, count).",
+        )
+    power = constant(wide, 2.0 ** (count.payload if op is Op.SHL else -count.payload))
     return convert(value.type, binary(Op.MUL, value, power))
 
 
