@@ -10,15 +10,18 @@ file(GLOB sources CONFIGURE_DEPENDS "${runtime}/src/*" "${runtime}/include/Halid
      "${runtime}/python/*" "${runtime}/tools/halogen_array_formats.h")
 
 foreach(target IN ITEMS x86-64-linux arm-64-linux arm-32-linux x86-64-osx arm-64-osx
-                        x86-64-windows arm-64-android)
+                        x86-64-windows arm-64-android x86-64-linux-cuda arm-64-linux-cuda)
+    set(outputs "${PROJECT_BINARY_DIR}/${target}.o" "${PROJECT_BINARY_DIR}/${target}.symbols")
+    if(NOT target MATCHES "-cuda$")
+        list(APPEND outputs "${PROJECT_BINARY_DIR}/${target}-python.o")
+    endif()
     add_custom_command(
-        OUTPUT "${target}.o" "${target}.symbols" "${target}-python.o"
+        OUTPUT ${outputs}
         COMMAND Python::Interpreter "${runtime}/cross_compile.py" "${target}" "${PROJECT_BINARY_DIR}"
         DEPENDS ${sources} "${runtime}/cross_compile.py"
         COMMENT "Compiling the runtime for ${target}"
         VERBATIM)
-    list(APPEND built "${PROJECT_BINARY_DIR}/${target}.o" "${PROJECT_BINARY_DIR}/${target}.symbols"
-                      "${PROJECT_BINARY_DIR}/${target}-python.o")
+    list(APPEND built ${outputs})
 endforeach()
 add_custom_target(runtime ALL DEPENDS ${built})
 

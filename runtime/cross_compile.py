@@ -2,6 +2,7 @@
 
 Writes FOLDER/TARGET.o, and FOLDER/TARGET.symbols with the external symbols that it defines, spelt
 as the object spells them. FOLDER/TARGET-python.o is what the JIT adds to that.
+TARGET-cuda, for a target that has one, is the runtime with CUDA.
 """
 
 import os
@@ -20,9 +21,10 @@ TARGET_FLAGS = {
     "x86-64-osx": "-target x86_64-macos.10.15 -mcpu=baseline",
     "arm-64-osx": "-target aarch64-macos.11.0 -mcpu=baseline",
     "x86-64-windows": "-target x86_64-windows-gnu -mcpu=baseline",
-    # Zig has no Bionic headers. The runtime keeps to the calls and types that musl shares with it.
+    # Zig has no Bionic headers. The runtime keeps to the calls and types that musl shares with it,
+    # and LLVM must not turn memcmp into bcmp, which Bionic lacks.
     "arm-64-android": "-target aarch64-linux-musl -mcpu=baseline+reserve_x18 -D__ANDROID__"
-    " -fno-builtin-bcmp",
+    " -fno-builtin-memcmp",
 }
 COMMON_FLAGS = (
     "-std=c11 -O2 -g0 -fPIC -fno-sanitize=all -fno-stack-protector"
@@ -48,8 +50,11 @@ def defined_symbols(obj: Path) -> list[bytes]:
 
 def main(target: str, folder: Path) -> None:
     obj = folder / f"{target}.o"
-    flags = f"{TARGET_FLAGS[target]} {COMMON_FLAGS}".split()
+    platform = target.removesuffix("-cuda")
+    flags = f"{TARGET_FLAGS[platform]} {COMMON_FLAGS}".split()
     objects = {"src/runtime.c": obj, "python/jit.c": folder / f"{target}-python.o"}
+    if platform != target:
+        objects = {"src/cuda.c": obj}
     for source, output in objects.items():
         zig(folder, "cc", *flags, "-I", RUNTIME / "include", "-c", RUNTIME / source, "-o", output)
     obj.with_suffix(".symbols").write_bytes(b"".join(name + b"\n" for name in defined_symbols(obj)))

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from halogen_build.support.errors import HalideError, suggest_spelling, user_error
 from halogen_build.support.target_features import (
+    CUDA_PLATFORMS,
     GPU_FEATURES,
     IMPLEMENTED_FEATURES,
     PROCESSOR_FEATURES,
@@ -263,6 +264,9 @@ class Target:
             return f"Halogen does not support the target feature {', '.join(refused)}.", see_list
         if stray := self._stray_feature():
             return stray, see_list
+        if self.has_gpu_feature() and self.platform not in CUDA_PLATFORMS:
+            platforms = " and ".join(CUDA_PLATFORMS)
+            return f"Halogen does not support cuda on {self.platform}.", f"It does on {platforms}."
         if self.bits == 32 and self.processor_features:
             return f"{self.processor_features[-1].value} needs a 64-bit target.", see_list
         is_tuned = self.processor_tune is not TargetProcessorTune.TuneGeneric

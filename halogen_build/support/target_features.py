@@ -17,6 +17,7 @@ ARM_VERSIONS = _features(
     "armv8a armv81a armv82a armv83a armv84a armv85a armv86a armv87a armv88a armv89a"
 )
 CUDA_CAPABILITIES = tuple(each for each in Feature if each.value.startswith("cuda_capability"))
+CUDA_PLATFORMS = ("x86-64-linux", "arm-64-linux")
 GPU_FEATURES = _features("cuda opencl metal d3d12compute vulkan webgpu")
 TRACE_ALL = _features("trace_loads trace_stores trace_realizations")
 

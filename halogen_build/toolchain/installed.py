@@ -28,10 +28,12 @@ def read_installed(*parts: str) -> bytes:
         return file.read()
 
 
-def runtime_member(target: Target) -> Member:
+def runtime_member(*targets: Target) -> Member:
     """The runtime as one object, so that libraries which each carry it share a single copy."""
+    target = targets[0]
+    name = target.platform + ("-cuda" if any(each.has_gpu_feature() for each in targets) else "")
     return Member(
         "halogen_runtime" + file_suffix(OutputFileType.object, target),
-        read_installed("_runtime", f"{target.platform}.o"),
-        read_installed("_runtime", f"{target.platform}.symbols").decode().split(),
+        read_installed("_runtime", f"{name}.o"),
+        read_installed("_runtime", f"{name}.symbols").decode().split(),
     )

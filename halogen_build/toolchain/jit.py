@@ -20,7 +20,8 @@ from halogen_build.analysis.calls import reachable_functions
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import HalideError, InternalError
-from halogen_build.support.target import Target, get_host_target
+from halogen_build.support.target import Target, TargetFeature, get_host_target
+from halogen_build.support.target_features import CUDA_PLATFORMS
 from halogen_build.toolchain.compile import Compilation, program_key
 from halogen_build.toolchain.installed import read_installed, runtime_member
 from halogen_build.toolchain.kinds import OutputFileType
@@ -62,7 +63,8 @@ class _Linker:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         host = get_host_target()
-        runtime = runtime_member(host)
+        has_cuda = host.platform in CUDA_PLATFORMS
+        runtime = runtime_member(host.with_feature(TargetFeature.CUDA) if has_cuda else host)
         self._runtime_symbols = [name.removeprefix("_") for name in runtime.symbols]
         self._jit = binding.create_lljit_compiler()
         self._numbers = itertools.count()

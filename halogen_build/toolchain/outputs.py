@@ -84,7 +84,7 @@ def library_files(
 def runtime_files(targets: Sequence[Target], paths: Mapping[Kind, str]) -> dict[str, bytes]:
     """The runtime alone, for libraries built with no_runtime. It is an object or a library."""
     _require_one_platform(targets)
-    runtime = runtime_member(targets[0])
+    runtime = runtime_member(*targets)
     contents = {Kind.object: runtime.data, Kind.static_library: archive([runtime], targets[0])}
     if not contents.keys() & paths.keys():
         raise user_error("The runtime can be written only as an object or a static_library.")
@@ -216,7 +216,7 @@ def _linkable_files(
         dispatcher = Compilation.of_dispatcher(entries, choices).finish()[Kind.object]
         extras["_wrapper"] = member(entries, dispatcher)
     if not target.has_feature(TargetFeature.NoRuntime):
-        extras["_runtime"] = runtime_member(target)
+        extras["_runtime"] = runtime_member(*(each.target for each in variants))
     files = {}
     if Kind.static_library in paths:
         files[paths[Kind.static_library]] = archive([*code, *extras.values()], target)

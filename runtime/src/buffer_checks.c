@@ -94,7 +94,7 @@ static inline int check_host_memory(halogen_frame *frame, const halide_filter_ar
 }
 
 static inline int check_buffer(halogen_frame *frame, const halide_filter_argument_t *argument,
-                               const halide_buffer_t *buffer) {
+                               const halide_buffer_t *buffer, bool has_device) {
     if (UNLIKELY(!buffer)) {
         return refuse_argument(frame, argument, halide_error_code_buffer_argument_is_null,
                                "is a null pointer.", NULL);
@@ -115,7 +115,8 @@ static inline int check_buffer(halogen_frame *frame, const halide_filter_argumen
                                "has a null pointer for its dimensions.", NULL);
     }
     int error = check_shape(frame, argument, buffer);
-    return error || is_question ? error : check_host_memory(frame, argument, buffer);
+    if (error || is_question || (has_device && buffer->device)) return error;
+    return check_host_memory(frame, argument, buffer);
 }
 
 /* A buffer with no elements needs no memory, so its null host asks nothing by itself. As an input
@@ -145,7 +146,9 @@ static COLD void mark_outputs_dirty(const halide_filter_metadata_t *metadata, vo
     }
 }
 
-EXPORT int halogen_check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query) {
+/* A pipeline that has a device keeps the dirty flags itself. */
+static inline int check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query,
+                                bool has_device) {
     const halide_filter_metadata_t *metadata = frame->metadata;
     bool all_plain = true;
     *is_query = 0;
@@ -153,15 +156,19 @@ EXPORT int halogen_check_buffers(halogen_frame *frame, void **arguments, int64_t
         const halide_filter_argument_t *argument = &metadata->arguments[i];
         if (argument->kind == halide_argument_kind_input_scalar) continue;
         const halide_buffer_t *buffer = arguments[i];
-        int error = check_buffer(frame, argument, buffer);
+        int error = check_buffer(frame, argument, buffer, has_device);
         if (UNLIKELY(error)) return error;
         all_plain &= buffer->host && !buffer->device;
     }
     if (UNLIKELY(!all_plain)) {
         *is_query = is_bounds_query(metadata, arguments);
-        if (!*is_query) mark_outputs_dirty(metadata, arguments);
+        if (!*is_query && !has_device) mark_outputs_dirty(metadata, arguments);
     }
     return 0;
+}
+
+EXPORT int halogen_check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query) {
+    return check_buffers(frame, arguments, is_query, false);
 }
 
 static COLD int refuse_region(halogen_frame *frame, int64_t argument, int d, halide_dimension_t dim,

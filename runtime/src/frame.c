@@ -8,6 +8,7 @@ enum { SCRATCH_MARGIN = 256 };
 struct halogen_scratch {
     struct halogen_scratch *next, **link;
     void *allocation;
+    void (*finish)(void *block); /* if set, called just before the block is released */
 };
 
 EXPORT int halogen_acquire(halogen_frame *frame, int64_t bytes, const char *name, void **block) {
@@ -26,7 +27,7 @@ EXPORT int halogen_acquire(halogen_frame *frame, int64_t bytes, const char *name
                             WORDS(bytes, string_word(name)));
     }
     struct halogen_scratch *scratch = (void *)round_up((uintptr_t)allocation, BLOCK_ALIGNMENT);
-    *scratch = (struct halogen_scratch){frame->scratch, &frame->scratch, allocation};
+    *scratch = (struct halogen_scratch){frame->scratch, &frame->scratch, allocation, NULL};
     if (scratch->next) scratch->next->link = &scratch->next;
     frame->scratch = scratch;
     *block = (char *)scratch + SCRATCH_MARGIN;
@@ -36,6 +37,7 @@ EXPORT int halogen_acquire(halogen_frame *frame, int64_t bytes, const char *name
 EXPORT void halogen_release(halogen_frame *frame, void *block) {
     if (!block) return;
     struct halogen_scratch *scratch = (void *)((char *)block - SCRATCH_MARGIN);
+    if (UNLIKELY(scratch->finish)) scratch->finish(block);
     *scratch->link = scratch->next;
     if (scratch->next) scratch->next->link = scratch->link;
     halide_free(frame->user_context, scratch->allocation);
