@@ -10,13 +10,13 @@ from halogen_build.frontend import terms
 from halogen_build.frontend.expr import to_int32
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.rdom import RDom, RVar, VarOrRVar
-from halogen_build.frontend.term_text import term_text
 from halogen_build.frontend.var import Var
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.term import Term
+from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
 
 LoopVar: TypeAlias = Var | RVar | RDom | VarOrRVar

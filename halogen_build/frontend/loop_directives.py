@@ -64,6 +64,10 @@ class LoopDirectives:
     def _editor(self, directive: str) -> LoopEditor:
         raise NotImplementedError
 
+    def _unmoved_editor(self) -> LoopEditor:
+        """The schedule that holds the specializations made before any rfactor."""
+        return self._editor("specialize")
+
     def _edit(self, directive: str) -> LoopEditor:
         editor = self._editor(directive)
         editor.schedule.is_touched = True
@@ -238,10 +242,13 @@ class LoopDirectives:
         term = to_condition(condition, "the condition of specialize")
         require_uniform(term, "the condition", "specialize")
         editor = self._edit("specialize")
-        earlier = [each for each in editor.schedule.specializations if each.failure is None]
-        facts = TermFacts(editor.function, [term, *(each.condition for each in earlier)])
-        same = [each for each in earlier if facts.number(each.condition) == facts.number(term)]
-        branch = same[0] if same else _add_specialization(editor, term, None)
+        for owner in (self._unmoved_editor(), editor):
+            earlier = [each for each in owner.schedule.specializations if each.failure is None]
+            facts = TermFacts(owner.function, [term, *(each.condition for each in earlier)])
+            for branch in earlier:
+                if facts.number(branch.condition) == facts.number(term):
+                    return Stage.of(owner.function, owner.index, branch.schedule)
+        branch = _add_specialization(editor, term, None)
         return Stage.of(editor.function, editor.index, branch.schedule)
 
     def specialize_fail(self, message: str) -> None:

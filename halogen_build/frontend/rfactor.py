@@ -15,6 +15,7 @@ from dataclasses import replace
 from halogen_build.analysis.associativity import Overwrite, Reduction
 from halogen_build.analysis.loop_editor import LoopEditor
 from halogen_build.frontend import definitions
+from halogen_build.frontend.branches import detach_branch
 from halogen_build.frontend.partial_results import PartialResults
 from halogen_build.frontend.reduction_space import ReductionSpace
 from halogen_build.frontend.var import variable_term
@@ -30,6 +31,9 @@ def factor_reduction(editor: LoopEditor, pairs: Sequence[tuple[str, str]]) -> Fu
     reduction = _reduction_of(editor)
     space = ReductionSpace(editor)
     preserved = _check_preserved(editor, pairs, space)
+    conditions: list[Term] = []
+    if editor.definition.schedule.specializations:
+        editor, conditions = detach_branch(editor)
     function, loops = editor.function, editor.schedule.loops
     is_kept = [loop.name in preserved for loop in loops if loop.carries_dependence]
     intermediate = Function(f"{function.name}_intm", user_location())
@@ -43,6 +47,7 @@ def factor_reduction(editor: LoopEditor, pairs: Sequence[tuple[str, str]]) -> Fu
     intermediate.definitions.append(_accumulation(editor, space, preserved, partials))
     intermediate.is_used = True
     _become_merge(editor, space, preserved, partials)
+    editor.definition.predicates = conditions
     return intermediate
 
 
@@ -51,11 +56,6 @@ def _reduction_of(editor: LoopEditor) -> Reduction:
         raise user_error(
             f"rfactor: {editor.name} has no RDom, so there is no reduction to divide.",
             "Call it on an update that has one, as in f.update(0).rfactor(r.y, u).",
-        )
-    if editor.definition.schedule.specializations:
-        raise user_error(
-            f"rfactor: {editor.name} is specialized, and its branches share one definition.",
-            "Call rfactor first, and then specialize the two stages that it leaves.",
         )
     reduction = editor.reduction
     if reduction is None or any(isinstance(part, Overwrite) for part in reduction.parts):
@@ -147,7 +147,7 @@ def _become_merge(
         if term.op is not Op.VAR or term.payload != name
     ]
     definition.assignments = [Assignment(site, tuple(values))]
-    definition.variables, definition.predicates = variables, []
+    definition.variables = variables
     _keep_loops(editor.schedule, preserved, scattered)
     editor.schedule.transforms = list(space.pure_transforms)
 

@@ -62,6 +62,13 @@ class Stage(GpuDirectives):
         return stage
 
     def _editor(self, directive: str) -> LoopEditor:
+        function, index, schedule = self._place
+        while schedule.moved_to is not None:
+            index = schedule.moved_to
+            schedule = function.definitions[index].schedule
+        return LoopEditor(function, index, schedule)
+
+    def _unmoved_editor(self) -> LoopEditor:
         return LoopEditor(*self._place)
 
     def name(self) -> str:

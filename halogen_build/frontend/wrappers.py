@@ -96,4 +96,9 @@ def _define_clone(clone: Function, function: Function) -> None:
 
 def _copy_loops(schedule: StageSchedule) -> StageSchedule:
     branches = [replace(s, schedule=_copy_loops(s.schedule)) for s in schedule.specializations]
-    return replace(schedule.branch(), specializations=branches, compute_with=schedule.compute_with)
+    return replace(
+        schedule.branch(),
+        specializations=branches,
+        compute_with=schedule.compute_with,
+        moved_to=schedule.moved_to,
+    )

@@ -97,7 +97,7 @@ class Level:
 
     function: Function | None = None
     loop: str = ""
-    stage: int | None = None  # 0 is the pure definition. None: the last stage that has the loop.
+    stage: int | None = None  # 0 is the pure definition. None: each stage that has the loop.
     is_root: bool = False
     is_set: bool = True  # False for LoopLevel() until it is given a place.
 
@@ -156,6 +156,8 @@ class StageSchedule:
     is_atomic: bool = False
     allows_races: bool = False
     is_touched: bool = False  # The user has given it a directive.
+    # After rfactor of one branch: the index of the definition that now does that branch's work.
+    moved_to: int | None = None
 
     def branch(self) -> StageSchedule:
         """A copy to edit separately, with no specializations and no loops shared."""
@@ -166,6 +168,7 @@ class StageSchedule:
             specializations=[],
             prefetches=list(self.prefetches),
             compute_with=None,
+            moved_to=None,
         )
 
 

@@ -95,6 +95,10 @@ class ScheduleDrawer:
             stage = f"{name}.update({index})"
             if not definition.variables or random.random() > 0.4:
                 continue
+            if random.random() < 0.15:
+                branch = f"{stage}.specialize(p1 > 1)"
+                bench.run(branch)
+                stage = random.choice([stage, branch])
             loops = LoopDrawer(random, bench, stage)
             for _ in range(random.randint(0, 2)):
                 pick(random, {loops.split: 6, loops.fuse: 1, loops.reorder: 1})()
