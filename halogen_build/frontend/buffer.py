@@ -12,8 +12,8 @@ from typing import Any, overload
 
 from halogen_build.frontend import buffer_memory as memory
 from halogen_build.frontend import terms
+from halogen_build.frontend.buffer_device import BufferDevice
 from halogen_build.frontend.buffer_memory import Array, Span
-from halogen_build.frontend.buffer_shape import BufferShape
 from halogen_build.frontend.changes import note_change
 from halogen_build.frontend.coordinates import Index, call_coordinates
 from halogen_build.frontend.expr import Expr, Operand
@@ -25,15 +25,14 @@ from halogen_build.ir import types
 from halogen_build.ir.ops import Op
 from halogen_build.pipeline import parameter
 from halogen_build.pipeline.term import Term
-from halogen_build.support.errors import HalideError, user_error, user_location
-from halogen_build.support.target import DeviceAPI, Target
+from halogen_build.support.errors import user_error, user_location
 
 
 class EmbeddedImage(parameter.Parameter):
     """Stands for a Buffer that a definition reads. Libraries hold a copy, and the JIT passes it."""
 
 
-class Buffer(BufferShape):
+class Buffer(BufferDevice):
     """Buffer(array) shares the array's memory, with the axes reversed: array[y, x] is buffer[x, y].
 
     Buffer(type, sizes) and Buffer(type, sizes, storage_order) allocate zeros.
@@ -167,7 +166,7 @@ class Buffer(BufferShape):
         """A descriptor holds an address, so a pickle or a deep copy must make its own."""
         if not self.defined():
             return Buffer, ()
-        return _restore, (self.element, self.spans, self._array, self._name)
+        return _restore, (self.element, self.spans, self._alias()._array, self._name)
 
     def _get_raw_halide_buffer_t(self) -> int:
         """The address of the halide_buffer_t, which is valid until the shape next changes."""
@@ -195,7 +194,7 @@ class Buffer(BufferShape):
                 return
             shared.append((first, end - first))
         self.cropped(shared)._writable_array()[...] = source.cropped(shared)._host_array()
-        self._flags |= memory.HOST_DIRTY
+        self._note_host_write()
 
     # ---- Elements
 
@@ -238,7 +237,7 @@ class Buffer(BufferShape):
         array = self._host_array()
         if not array.flags.writeable:
             raise user_error("This Buffer's array is read-only.", "Write to a copy() of it.")
-        self._flags |= memory.HOST_DIRTY
+        self._note_host_write()
         return array
 
     def _decoded(self, item: Any) -> Any:
@@ -294,45 +293,6 @@ class Buffer(BufferShape):
         bounds = tuple((span.min, span.extent) for span in self.spans)
         return parameter.ConstantImage(bounds, self._host_array().tobytes())
 
-    # ---- Devices. The JIT has none, so the memory is always the host's.
-
-    def host_dirty(self) -> bool:
-        return bool(self._flags & memory.HOST_DIRTY)
-
-    def device_dirty(self) -> bool:
-        return bool(self._flags & memory.DEVICE_DIRTY)
-
-    def set_host_dirty(self, dirty: bool = True) -> None:
-        self._set_flag(memory.HOST_DIRTY, dirty)
-
-    def set_device_dirty(self, dirty: bool = True) -> None:
-        self._set_flag(memory.DEVICE_DIRTY, dirty)
-
-    def _set_flag(self, flag: int, is_set: bool) -> None:
-        self._flags = self._flags | flag if is_set else self._flags & ~flag
-        self._become(self._array, self.element, self.spans)
-
-    def has_device_allocation(self) -> bool:
-        return False
-
-    def copy_to_host(self) -> int:
-        return 0
-
-    device_sync = device_free = device_detach_native = copy_to_host
-
-    def device_deallocate(self) -> None:
-        self.device_free()
-
-    def copy_to_device(
-        self, device_api: DeviceAPI | Target | None = None, target: Target | None = None
-    ) -> int:
-        raise _no_device("copy_to_device")
-
-    def device_malloc(
-        self, device_api: DeviceAPI | Target | None = None, target: Target | None = None
-    ) -> int:
-        raise _no_device("device_malloc")
-
 
 def spans_of_sizes(sizes: Sequence[int], order: Sequence[int] | None = None) -> list[Span]:
     try:
@@ -366,10 +326,3 @@ def _restore(element: types.Type, spans: list[Span], array: Array | None, name: 
         buffer._writable_array()[...] = array
     buffer.set_name(name)
     return buffer
-
-
-def _no_device(method: str) -> HalideError:
-    return user_error(
-        f"Buffer.{method} needs a GPU, and Halogen's JIT runs on the host alone.",
-        "Leave the call out: pipelines read and write the host's memory.",
-    )

@@ -69,11 +69,15 @@ class _Linker:
         self._jit = binding.create_lljit_compiler()
         self._numbers = itertools.count()
         objects = [runtime.data, read_installed("_runtime", f"{host.platform}-python.o")]
-        self._runtime = self._link(_RUNTIME_LIBRARY, objects, ["halogen_jit_function"])
+        exported = ["halogen_jit_function", "halogen_jit_message"]
+        if has_cuda:
+            exported += [name for name in runtime.symbols if "_device" in name or "_copy" in name]
+        self.runtime = self._link(_RUNTIME_LIBRARY, objects, exported)
+        self.take_message = ctypes.PYFUNCTYPE(ctypes.py_object)(self.runtime["halogen_jit_message"])
         # The runtime's threads and fork handlers outlive Python, so it must never be unloaded.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         signature = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
-        self.make_function = signature(self._runtime["halogen_jit_function"])
+        self.make_function = signature(self.runtime["halogen_jit_function"])
         # By fingerprint. An entry, and its machine code, last as long as a function uses them.
         self.loaded: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
@@ -113,6 +117,19 @@ class _Linker:
 
 
 _linker = cache(_Linker)
+
+
+def runtime_function(name: str, result: type[Any] = ctypes.c_void_p) -> Callable[..., int]:
+    """One of the runtime's device functions. Its arguments must be ctypes values."""
+    with _llvm_lock:
+        linker = _linker()
+    linker.take_message()  # The first call makes the runtime keep its messages for Python.
+    return ctypes.CFUNCTYPE(result)(linker.runtime[name])
+
+
+def take_runtime_message() -> str:
+    """What the runtime last reported on this thread, outside any pipeline."""
+    return str(_linker().take_message())
 
 
 def load_function(

@@ -82,12 +82,24 @@ PyObject *PyUnicode_InternFromString(const char *);
 
 #include "halogen_python_call.h"
 
+static PyMethodDef method;
+
+static int start_once(void) {
+    if (method.ml_name) return 0;
+    if (halogen_python_start() != 0) return -1;
+    halogen_define_method(&method, "pipeline");
+    return 0;
+}
+
 /* A Python function that calls a pipeline. `self` is as halogen_binding describes. */
 PyObject *halogen_jit_function(PyObject *self) {
-    static PyMethodDef method;
-    if (!method.ml_name) {
-        if (halogen_python_start() != 0) return NULL;
-        halogen_define_method(&method, "pipeline");
-    }
-    return PyCFunction_NewEx(&method, self, NULL);
+    return start_once() ? NULL : PyCFunction_NewEx(&method, self, NULL);
+}
+
+/* Takes the error that the runtime reported on this thread outside any pipeline, or gives None. */
+PyObject *halogen_jit_message(void) {
+    PyObject *message = NULL;
+    if (start_once()) return NULL;
+    halogen_take_message(PyGILState_GetThisThreadState(), &message);
+    return message ? message : Py_BuildValue("");
 }
