@@ -45,7 +45,7 @@ static inline unsigned hash_address(uintptr_t address, int bits) {
 static inline int element_bytes(halide_type_t type) { return (type.bits + 7) / 8; }
 
 static inline bool same_type(halide_type_t a, halide_type_t b) {
-    return memcmp(&a, &b, sizeof a) == 0;
+    return __builtin_memcmp(&a, &b, sizeof a) == 0;
 }
 
 /* ---- messages.c */
