@@ -118,6 +118,7 @@ from halogen_build.frontend.hints import (
     unsafe_promise_clamped,
     user_context_value,
 )
+from halogen_build.frontend.host import host_supports_target_device, install_dir
 from halogen_build.frontend.image_param import Dimension, ImageParam, OutputImageParam
 from halogen_build.frontend.integer_math import (
     abs,
@@ -324,6 +325,7 @@ __all__ = [
     "get_target_from_environment",
     "halving_add",
     "halving_sub",
+    "host_supports_target_device",
     "hypot",
     "i8",
     "i8_sat",
@@ -333,6 +335,7 @@ __all__ = [
     "i32_sat",
     "i64",
     "i64_sat",
+    "install_dir",
     "is_finite",
     "is_inf",
     "is_nan",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from halogen_build.frontend import terms
-from halogen_build.frontend.expr import ExprLike, to_term
+from halogen_build.frontend.expr import ExprLike, as_list, to_term
 from halogen_build.frontend.var import PLACEHOLDER, Var
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
@@ -18,8 +18,8 @@ Index: TypeAlias = "ExprLike | Sequence[ExprLike]"
 
 def index_terms(index: object, name: str) -> list[Term]:
     """The coordinates as int32 Terms, with any placeholder still among them."""
-    values = index if isinstance(index, tuple | list) else [index]
-    coordinates = [to_term(value) for value in values]
+    values = as_list(index)
+    coordinates = [to_term(index)] if values is None else [to_term(value) for value in values]
     for position, term in enumerate(coordinates):
         if not terms.can_represent(I32, term.type):
             raise user_error(

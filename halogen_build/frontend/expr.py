@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, SupportsFloat, TypeAlias
 
 from halogen_build.frontend import terms
@@ -19,14 +19,25 @@ ExprLike: TypeAlias = "Operand | SupportsFloat"
 _Operator: TypeAlias = "Callable[[Operand, ExprLike], Expr]"
 
 
-def as_number(value: object) -> bool | int | float | None:
-    """A Python or NumPy number as a Python one, or None for anything else."""
+def _is_numpy(value: object) -> bool:
+    return type(value).__module__ == "numpy" and hasattr(value, "ndim")
+
+
+def as_number(value: Any) -> bool | int | float | None:
+    """Any kind of number, NumPy's included, as a built-in one. None for anything else."""
     if isinstance(value, int | float):
         return value
-    scalar: Any = value
-    if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
-        return as_number(scalar.item()) if scalar.dtype.kind in "biuf" else None
-    return None
+    if _is_numpy(value):
+        return as_number(value.item()) if value.ndim == 0 and value.dtype.kind in "biuf" else None
+    if hasattr(value, "__index__"):
+        return int(value)
+    return float(value) if hasattr(value, "__float__") else None
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """The items of a list, a tuple, a range, an array or an iterator. None for anything else."""
+    is_array = _is_numpy(value) and value.ndim > 0
+    return list(value) if is_array or isinstance(value, list | tuple | range | Iterator) else None
 
 
 def to_term(value: object, beside: types.Type | None = None) -> Term:
@@ -170,19 +181,26 @@ def _power(left: object, right: object) -> Term:
 def _operator_pair(build: Callable[[object, object], Term]) -> tuple[_Operator, _Operator]:
     """The method for an operator, and the one for its reflection."""
 
-    def apply(left: object, right: object, other: object) -> Expr:
-        if isinstance(other, Operand) or as_number(other) is not None:
-            return Expr(build(left, right))
-        return NotImplemented  # type: ignore[no-any-return]
+    def method(is_reflected: bool) -> _Operator:
+        def apply(own: Operand, other: Any) -> Any:
+            if isinstance(other, Operand) or as_number(other) is not None:
+                return Expr(build(other, own) if is_reflected else build(own, other))
+            if _is_numpy(other):
+                import numpy as np
 
-    return (lambda a, b: apply(a, b, b)), (lambda a, b: apply(b, a, b))
+                return np.frompyfunc(lambda item: apply(own, item), 1, 1)(other)
+            return NotImplemented
+
+        return apply
+
+    return method(is_reflected=False), method(is_reflected=True)
 
 
 class Operand:
     """A base class for whatever can stand for an Expr. A subclass provides `term`."""
 
     __slots__ = ()
-    # Makes a NumPy scalar on the left of an operator defer to the reflected method.
+    # Makes a NumPy value on the left of an operator defer to the reflected method.
     __array_ufunc__ = None
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from halogen_build.frontend.expr import Expr, ExprLike, to_int32, to_optional_term
+from halogen_build.frontend.expr import Expr, ExprLike, as_list, to_int32, to_optional_term
 from halogen_build.frontend.python_errors import WrongTypeError
 
 RangeLike: TypeAlias = "Range | Sequence[ExprLike | None]"
@@ -30,11 +30,11 @@ def _end(value: object, what: str) -> Expr:
 
 def to_region(region: object, what: str) -> list[Range]:
     """A list of Ranges or of (min, extent) pairs, as Ranges. `what` names it in the error."""
-    if isinstance(region, list | tuple) and all(
-        isinstance(each, Range) or (isinstance(each, list | tuple) and len(each) == 2)
-        for each in region
-    ):
-        return [each if isinstance(each, Range) else Range(*each) for each in region]
+    items = as_list(region)
+    if items is not None:
+        pairs = [[e.min, e.extent] if isinstance(e, Range) else as_list(e) or [] for e in items]
+        if all(len(pair) == 2 for pair in pairs):
+            return [Range(*pair) for pair in pairs]
     raise WrongTypeError(
         f"Expected a list of (min, extent) pairs for {what}, but got {region!r}.",
         "Give one pair for each dimension, as in [(0, width), (0, height)].",

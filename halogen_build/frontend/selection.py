@@ -10,6 +10,7 @@ from halogen_build.frontend import terms
 from halogen_build.frontend.expr import (
     Expr,
     ExprLike,
+    as_list,
     to_condition,
     to_term,
     to_terms,
@@ -126,7 +127,7 @@ def mux(index: ExprLike, values: TupleLike) -> Expr: ...  # type: ignore[overloa
 def mux(index: ExprLike, values: Sequence[TupleLike]) -> Tuple: ...
 def mux(index: ExprLike, values: Any) -> Expr | Tuple:
     """values[index], or the last value if there is no such index."""
-    choices = elements_of(values)
+    choices = elements_of(as_list(values) or values)
     if not choices:
         raise user_error("mux needs at least one value.")
     term = to_term(index)

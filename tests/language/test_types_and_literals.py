@@ -1,6 +1,7 @@
 import math
 import random
 import struct
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -53,6 +54,17 @@ def test_a_numpy_scalar_on_the_left_of_an_operator(run):
     narrow, real = run(f, [3])
     same(narrow, np.array([10, 9, 8], np.uint8))
     same(real, np.array([0, 0.5, 1], np.float32))
+
+
+def test_other_kinds_of_numbers_and_sequences(run):
+    g, f = hl.funcs("g f")
+    g[x, hl.Var("y")] = x
+    r = hl.RDom(zip([0], np.array([4]), strict=True))
+    f[x] = (
+        (np.array([1.0, 2.0]) * hl.Expr(x)).sum() + x * Fraction(1, 2),
+        hl.mux(x, np.array([5, 6])) + hl.mux(x, range(2)) + g[np.array([10, 0])] + hl.sum(r),
+    )
+    assert [each.tolist() for each in run(f, [2])] == [[0, 3.5], [21, 23]]
 
 
 def test_a_float_literal_beside_a_float64_keeps_its_precision(run):
