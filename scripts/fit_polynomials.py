@@ -18,8 +18,7 @@ from mpmath import mp, mpf, sqrt
 
 OUTPUT = Path(__file__).parents[1] / "halogen_build/lower/math/coefficients.py"
 PRECISION = {"F32": 24, "F64": 53}
-GRID_POINTS = 600
-EXCHANGES = 6
+GRID_POINTS = 400
 
 mp.prec = 320
 
@@ -41,7 +40,9 @@ class Fit(NamedTuple):
 def odd(name: str, function: str, reach: float, terms: dict[str, int]) -> Fit:
     formula = f"{function}(x) = x + x**3 * P(x**2)"
     exact = getattr(mp, function)
-    return Fit(name, formula, terms, (0, reach**2), lambda z: exact(sqrt(z)), sqrt, lambda z: z**1.5)
+    return Fit(
+        name, formula, terms, (0, reach**2), lambda z: exact(sqrt(z)), sqrt, lambda z: z**1.5
+    )
 
 
 def exp(name: str, terms: dict[str, int]) -> Fit:
@@ -152,7 +153,9 @@ def rounded(value: mpf, bits: int, rounding: str = "n") -> mpf:
 def minimax(points: list, values: list, weights: list, terms: int) -> list:
     """The coefficients, lowest first, that make the largest weighted error least."""
     chosen = [(2 * i + 1) * len(points) // (2 * terms + 2) for i in range(terms + 1)]
-    for _ in range(EXCHANGES):
+    previous = None
+    while chosen != previous:
+        previous = chosen
         rows = [
             [*(points[i] ** power for power in range(terms)), (-1) ** turn / weights[i]]
             for turn, i in enumerate(chosen)
@@ -165,7 +168,14 @@ def minimax(points: list, values: list, weights: list, terms: int) -> list:
         runs = groupby(enumerate(errors), key=lambda each: each[1] > 0)
         chosen = [max(run, key=lambda each: abs(each[1]))[0] for _, run in runs]
         while len(chosen) > terms + 1:
-            chosen.pop(0 if abs(errors[chosen[0]]) < abs(errors[chosen[-1]]) else -1)
+            sizes = [abs(errors[i]) for i in chosen]
+            least = sizes.index(min(sizes))
+            if len(chosen) == terms + 2 or least in (0, len(chosen) - 1):
+                chosen.pop(0 if sizes[0] < sizes[-1] else -1)
+            else:
+                # Dropping two neighbours keeps the signs alternating.
+                first = least - (sizes[least - 1] < sizes[least + 1])
+                del chosen[first : first + 2]
     return coefficients
 
 
