@@ -52,7 +52,9 @@ class Generator:
     def __init__(self, generator_params: Mapping[str, object] | None = None) -> None:
         if not isinstance(generator_params, Mapping | None):
             raise WrongTypeError(f"generator_params must be a dict, not {generator_params!r}.")
+        earlier = vars(self).get("_generator_run")
         settings = {**self._presets, **(generator_params or {})}
+        settings |= earlier.given_settings if earlier else {}
         self._generator_run = GeneratorRun(self, context_or_jit(), settings)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -133,9 +135,10 @@ class _FieldAssignedError(HalideError, AttributeError):
 
 
 def _create(cls: type[Generator], settings: Mapping[str, object] | None) -> Generator:
-    """A subclass's own __init__ need not take the params, so they are set after it."""
-    generator = cls()
+    """A subclass's own __init__ need not take the params or call ours, so ours runs first."""
+    generator = cls.__new__(cls)
     Generator.__init__(generator, settings)
+    cls.__init__(generator)
     return generator
 
 

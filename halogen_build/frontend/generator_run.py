@@ -23,7 +23,7 @@ from halogen_build.frontend.generator_fields import (
 )
 from halogen_build.frontend.image_param import ImageParam
 from halogen_build.frontend.param import Param
-from halogen_build.frontend.pipeline import Pipeline
+from halogen_build.frontend.pipeline import Pipeline, new_requirement
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.pipeline.program import Requirement
 from halogen_build.support.errors import HalideError, Location, suggest_spelling, user_error
@@ -57,8 +57,10 @@ class GeneratorRun:
         self._generator = generator
         self.name = generator._registered_name or type(generator).__name__
         self._declared = declared_fields(type(generator))
+        self.given_settings = settings
         self._settings = dict(settings)  # Each is removed as it is used.
         self._ports: dict[str, _Resolved] = {}
+        self._stand_ins: list[Param] = []
         self._is_configuring = False
         self._is_configured = False
         self._pipeline: Pipeline | None = None
@@ -189,6 +191,7 @@ class GeneratorRun:
         if isinstance(value, Param):
             return value
         param.stand_for(value)
+        self._stand_ins.append(param)
         return param
 
     def _bound_image(self, info: ArgInfo, value: object) -> ImageParam | Func:
@@ -209,12 +212,22 @@ class GeneratorRun:
     def generate_for_caller(self) -> list[Func]:
         """The generator that is calling this one takes on its requirements."""
         outputs = self._generate()
+        self._require_ranges()
         if caller := _generating.get():
             caller.requirements += self.requirements
         elif self.requirements:
             for output in outputs:
                 output._requirements = self.requirements
         return outputs
+
+    def _require_ranges(self) -> None:
+        """An input that stands for an Expr is no argument, so nothing else checks its range."""
+        for param in self._stand_ins:
+            low, high = param.min_value(), param.max_value()
+            limits = [param >= low] if low.defined() else []
+            limits += [param <= high] if high.defined() else []
+            message = (f"The input {param.name()} of {self.name} is out of range:", param)
+            self.requirements += [new_requirement(limit, message) for limit in limits]
 
     def _generate(self) -> list[Func]:
         token = _generating.set(self)

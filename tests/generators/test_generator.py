@@ -25,6 +25,7 @@ class Scale(hl.Generator, name="scale"):
 
     def generate(self):
         self.add_requirement(self.gain != 13, "unlucky")
+        self.gain.set_max_value(1000)
         self.output[x, y] = self.source[x, y] * self.gain + self.offset
 
     def schedule(self):
@@ -123,6 +124,8 @@ def test_one_generator_calls_another():
     same(out, a * 6 + 1007)
     with pytest.raises(hl.HalideError, match="unlucky"):
         call(a, 12, out)
+    with pytest.raises(hl.HalideError, match="gain of scale is out of range: 1001"):
+        call(a, 1000, out)
     made = program(Outer)
     assert [each.name for each in made.inputs] == ["source", "gain"] and len(made.constants) == 1
 
@@ -191,6 +194,7 @@ def test_a_subclass_keeps_its_bases_order_and_may_have_an_init():
         def __init__(self):
             super().__init__()
             self._name = self.run = "mine"
+            assert self.offset == 1
 
     assert [each.name for each in program(Wide, offset="1").inputs] == ["source", "gain", "extra"]
 
