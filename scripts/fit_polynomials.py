@@ -220,7 +220,7 @@ def table(name: str, comment: str, rows: dict[str, list]) -> str:
 
 def main() -> None:
     sections = [
-        '"""Written by scripts/fit_polynomials.py. Polynomials start with their constant term."""\n',
+        '"""Written by scripts/fit_polynomials.py. The constant term comes first."""\n',
         "from halogen_build.ir.types import F32, F64, Type\n",
         "Table = dict[Type, tuple[float, ...]]\n",
     ]
@@ -250,7 +250,7 @@ def main() -> None:
             "A spare bit keeps products exact without a fused multiply-add.",
             {"F64": parts(1 / mp.pi, 52, 52, 53)},
         ),
-        "# The float32 angle from which each window serves, and its digits of 1/pi in three parts.\n"
+        "# The float32 angle from which each window serves, and three parts of 1/pi.\n"
         "# The first two parts times a float32 are exact in float64.\n"
         f"INVERSE_PI_WINDOWS = (\n{windows})\n",
     ]

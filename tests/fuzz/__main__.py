@@ -1,5 +1,6 @@
 """python -m tests.fuzz: a long run of the fuzzer."""
 
+import json
 import os
 import sys
 import tempfile
@@ -22,8 +23,9 @@ from tests.fuzz.draw import draw_case
     help="The folder for a script of each failure.",
 )
 @click.option("--shrink", default=1, show_default=True, help="Failures of each kind to shrink.")
+@click.option("--json", "counts", type=click.File("w"), help="A file for the counts.")
 @click.option("--show", is_flag=True, help="Print the script of the first case, and run nothing.")
-def main(seed, count, failures, shrink, show):
+def main(seed, count, failures, shrink, counts, show):
     """Compares random pipelines under random schedules with the reference evaluator.
 
     Run the script of a failure from the repository's root: python -m build.fuzz.case_SEED
@@ -37,6 +39,8 @@ def main(seed, count, failures, shrink, show):
         os.environ["HALOGEN_CACHE_DIR"] = cache
         tally = run_campaign(range(seed, seed + count), failures, shrink, click.echo)
     click.echo(tally)
+    if counts:
+        json.dump(vars(tally), counts)
     sys.exit(bool(tally.failures))
 
 

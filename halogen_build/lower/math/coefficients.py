@@ -1,4 +1,4 @@
-"""Written by scripts/fit_polynomials.py. Polynomials start with their constant term."""
+"""Written by scripts/fit_polynomials.py. The constant term comes first."""
 
 from halogen_build.ir.types import F32, F64, Type
 
@@ -373,7 +373,7 @@ INVERSE_PI_PARTS: Table = {
     ),
 }
 
-# The float32 angle from which each window serves, and its digits of 1/pi in three parts.
+# The float32 angle from which each window serves, and three parts of 1/pi.
 # The first two parts times a float32 are exact in float64.
 INVERSE_PI_WINDOWS = (
     (

@@ -1,0 +1,216 @@
+"""What runs before the loop nest: the checks of every argument, and the answer to a bounds query."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from halogen_build.algebra.rewrite import guarded, substitution
+from halogen_build.ir.node import Node
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import Block, Call, ErrorCode, Return
+from halogen_build.ir.types import U64
+from halogen_build.lower.extern import words
+from halogen_build.lower.layout import extent_of
+from halogen_build.lower.messages import at, check, require
+from halogen_build.lower.output_sizes import size_rules
+from halogen_build.lower.plan import Box, Buffer, Dimension, Func, Span
+from halogen_build.lower.planning import Plan
+from halogen_build.lower.regions import Region, Regions
+from halogen_build.lower.sharing import sharing_of_arguments
+from halogen_build.support.target import TargetFeature
+
+_INPUT_HINT = "Pass a larger input or a smaller output, or read it through a boundary condition."
+_OUTPUT_HINT = "Its updates, its bounds or another output need all of that region."
+
+
+class Entry:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._graph = graph = plan.context.graph
+        self._argv = graph.symbol(plan.arguments.argv)
+        self.regions = Regions(plan)
+        for output in plan.outputs:
+            shape = output.buffers[0].shape
+            live = graph.all(graph.lt(0, dim.extent) for dim in output.buffers[0].given)
+            self.regions.demand(output, Region(self._box_of(shape), live, graph.true))
+        self.regions.solve(plan.funcs)
+
+    def _box_of(self, shape: list[Dimension]) -> Box:
+        graph = self._graph
+        return tuple(Span(dim.min, graph.add(dim.min, graph.sub(dim.extent, 1))) for dim in shape)
+
+    def statements(self) -> Block:
+        """Call this after building the nest, which imports terms that may have checks in them."""
+        graph, plan = self._graph, self._plan
+        has = plan.context.target.has_feature
+        is_query = graph.new_symbol("is_bounds_query")
+        checks = (*self._scalar_checks(), *self._shape_checks(), *self._region_checks())
+        answers = () if has(TargetFeature.NoBoundsQuery) else self._answers()
+        if has(TargetFeature.NoBoundsQuery):
+            message = "a buffer has no memory, and this library was built with no_bounds_query."
+            answers = check(graph, graph.false, ErrorCode.HOST_IS_NULL, message)
+        sharing = graph.string(sharing_of_arguments(plan))
+        is_empty = graph.all(
+            graph.any(
+                graph.eq(plan.arguments.passed_shape(buffer.parameter, d).extent, 0)
+                for d in range(len(buffer.given))
+            )
+            for output in plan.outputs
+            for buffer in output.buffers
+        )
+        return (
+            Call("halogen_check_buffers", (self._argv,), can_fail=True, result=is_query),
+            *plan.arguments.bindings(),
+            *self.regions.queries,
+            *guarded(graph, graph.lt(0, graph.symbol(is_query)), (*answers, Return())),
+            *guarded(graph, is_empty, (Return(),)),
+            *plan.invariants.effects(),
+            *(() if has(TargetFeature.NoAsserts) else checks),
+            *(() if has(TargetFeature.NoAsserts) else [Call("halogen_check_overlap", (self._argv, sharing), can_fail=True)]),
+        )
+
+    def _scalar_checks(self) -> Block:
+        graph, plan = self._graph, self._plan
+        value_of = plan.invariants.value
+        checks: Block = ()
+        for parameter in plan.arguments.scalars:
+            value, start = plan.arguments.scalar(parameter), f"{parameter.name} is "
+            if parameter.min_value:
+                least = value_of(parameter.min_value)
+                message = start, value, ", but must be at least ", least, "."
+                checks += check(graph, graph.le(least, value), ErrorCode.PARAM_TOO_SMALL, *message)
+            if parameter.max_value:
+                most = value_of(parameter.max_value)
+                message = start, value, ", but must be at most ", most, "."
+                checks += check(graph, graph.le(value, most), ErrorCode.PARAM_TOO_LARGE, *message)
+        for requirement in plan.program.requirements:
+            parts = [f"{requirement.location}:"] if requirement.location else []
+            checks += require(graph, value_of(requirement.condition), [*parts, *map(value_of, requirement.message)])
+        return checks
+
+    def _arguments(self) -> Iterator[tuple[Buffer, Node]]:
+        """The buffers that the caller passes, with their positions."""
+        arguments = self._plan.arguments
+        for parameter, position in arguments.positions.items():
+            if parameter in arguments.buffers:
+                yield arguments.buffers[parameter], self._graph.index(position)
+
+    def _shape_checks(self) -> Block:
+        graph = self._graph
+        checks: Block = ()
+        for buffer, _ in self._arguments():
+            checks += self._constraint_checks(buffer)
+            if alignment := buffer.parameter.host_alignment:
+                address = graph.make(Op.REINTERPRET, U64, (graph.address(buffer.storage),))
+                message = f"the memory of {buffer.name} must be aligned to {alignment} bytes."
+                is_aligned = graph.eq(graph.mod(address, alignment), 0)
+                checks += check(graph, is_aligned, ErrorCode.UNALIGNED_HOST_POINTER, message)
+        for output in self._plan.outputs:
+            first, *others = output.buffers
+            for other in others:
+                same = graph.all(graph.eq(x, y) for a, b in zip(first.given, other.given, strict=True) for x, y in zip(a[:2], b[:2], strict=True))
+                message = f"{first.name} and {other.name} must have the same bounds."
+                checks += check(graph, same, ErrorCode.CONSTRAINT_VIOLATED, message)
+            is_empty = graph.negation(self.regions.needs[output].asked.live)
+            for d, accepted, reason in size_rules(self._plan, output):
+                extent = first.shape[d].extent
+                fits = graph.any((is_empty, graph.eq(extent, accepted)))
+                start = f"the output {output.name} has extent ", extent, f" along {output.function.args[d]}, but "
+                checks += check(graph, fits, ErrorCode.ACCESS_OUT_OF_BOUNDS, *start, *reason)
+        return checks
+
+    def _constraint_checks(self, buffer: Buffer) -> Block:
+        graph = self._graph
+        checks: Block = ()
+        is_empty = graph.any(graph.eq(dim.extent, 0) for dim in buffer.given)
+        for d, (given, required) in enumerate(zip(buffer.given, buffer.shape, strict=True)):
+            for name, actual, wanted in zip(Dimension._fields, given, required, strict=True):
+                holds, hint = graph.eq(actual, wanted), ""
+                if name == "stride":
+                    # A stride that is never stepped along can be anything, and in NumPy it is.
+                    holds = graph.any((holds, graph.le(given.extent, 1), is_empty))
+                    hint = f" To accept any, call dim({d}).set_stride(hl.Expr()) on it."
+                message = f"{buffer.name} has {name} ", actual, f" in dimension {d}, but must have ", wanted, f".{hint}"
+                checks += check(graph, holds, ErrorCode.CONSTRAINT_VIOLATED, *message)
+        return checks
+
+    def _needed(self) -> dict[Buffer, Region]:
+        needed = {}
+        for buffer in self._plan.arguments.buffers.values():
+            if region := self.regions.demanded(buffer):
+                needed[buffer] = region
+        for output in self._plan.outputs:
+            need = self.regions.needs[output]
+            needed |= dict.fromkeys(output.buffers, need.computed._replace(box=need.touched))
+        return needed
+
+    def _region_checks(self) -> Block:
+        graph, needed = self._graph, self._needed()
+        checks = tuple(each for func in self.regions.needs for each in self._bound_checks(func))
+        positions = dict(self._arguments())
+        for buffer, (box, live, _) in needed.items():
+            given = self._box_of(buffer.given)
+            if box == given:
+                continue
+            if buffer in positions:
+                hint = graph.string(_OUTPUT_HINT if buffer.parameter.is_output else _INPUT_HINT)
+                arguments = self._argv, positions[buffer], words(graph, [end for span in box for end in span]), hint
+                checks += guarded(graph, live, (Call("halogen_check_region", arguments, can_fail=True),))
+                continue
+            for d, pair in enumerate(zip(box, given, strict=True)):
+                words_ = f"{buffer.name} is read", f"in dimension {d}, but it holds"
+                checks += self._within(*pair, live, ErrorCode.ACCESS_OUT_OF_BOUNDS, *words_)
+        return checks
+
+    def _bound_checks(self, func: Func) -> Block:
+        need, function = self.regions.needs[func], func.function
+        checks: Block = ()
+        for d, dim in enumerate(function.schedule.dims):
+            if dim.min and dim.extent:
+                rest = f"along {function.args[d]}, but bound{at(dim.bound_location)} allows"
+                spans = need.asked.box[d], need.computed.box[d]
+                code = ErrorCode.EXPLICIT_BOUNDS_TOO_SMALL
+                checks += self._within(*spans, need.asked.live, code, f"{func.name} is needed", rest)
+        return checks
+
+    def _within(self, inner: Span, outer: Span, live: Node, code: ErrorCode, subject: str, rest: str) -> Block:
+        graph = self._graph
+        holds = graph.all((graph.le(outer.first, inner.first), graph.le(inner.last, outer.last)))
+        message = f"{subject} from ", inner.first, " to ", inner.last, f" {rest} ", outer.first, " to ", outer.last, "."
+        return check(graph, graph.any((graph.negation(live), holds)), code, *message)
+
+    def _answers(self) -> Block:
+        graph, needed = self._graph, self._needed()
+        grown: dict[Node, Node] = {}
+        for output in self._plan.outputs:
+            for d, accepted, _ in size_rules(self._plan, output):
+                extent = output.buffers[0].given[d].extent
+                grown[extent] = substitution(graph, grown)(accepted)
+        grow = substitution(graph, grown)
+        calls = []
+        for buffer, position in self._arguments():
+            proposed: dict[Node, Node] = {}
+            if buffer in needed:
+                for given, span in zip(buffer.given, needed[buffer].box, strict=True):
+                    proposed[given.min] = grow(span.first)
+                    proposed[given.extent] = graph.select(needed[buffer].live, grow(extent_of(graph, span)), graph.zero)
+            shape = words(graph, self._shape_from(buffer, proposed))
+            calls.append(Call("halogen_answer_query", (self._argv, position, shape), can_fail=True))
+        return tuple(calls)
+
+    def _shape_from(self, buffer: Buffer, proposed: dict[Node, Node]) -> list[Node]:
+        """Applies a buffer's constraints to proposed bounds, and packs the free strides densely."""
+        graph = self._graph
+        constrain = substitution(graph, proposed)
+        bounds = [(constrain(dim.min), constrain(dim.extent)) for dim in buffer.shape]
+        pairs = list(zip(buffer.given, buffer.shape, bounds, strict=True))
+        size = graph.index(1)
+        for given, dim, (_, extent) in pairs:
+            if dim.stride.constant is not None:
+                size = graph.max(size, graph.mul(extent, abs(dim.stride.constant)))
+        for given, dim, (_, extent) in pairs:
+            if dim.stride.constant is None:
+                proposed[given.stride] = size
+                size = graph.mul(substitution(graph, proposed)(dim.stride), extent)
+        constrain = substitution(graph, proposed)
+        return [each for _, dim, bound in pairs for each in (*bound, constrain(dim.stride))]

@@ -1,0 +1,50 @@
+"""The statements for one point of a stage, with coordinates flattened into offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from halogen_build.algebra.graph import Graph, conjuncts
+from halogen_build.algebra.rewrite import Rewriter, guarded
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import Block, LoopStyle, Store
+from halogen_build.lower.layout import Layout
+from halogen_build.lower.members import Member
+from halogen_build.lower.plan import Source
+from halogen_build.lower.tracing import Tracer
+
+
+def point_statements(
+    graph: Graph, member: Member, layout_of: Callable[[Source], Layout | None], tracer: Tracer
+) -> Block:
+    stage, loops = member.stage, member.axes.loops
+
+    def flatten(node: Node) -> Node:
+        if node.op is Op.PROMISE_CLAMPED:
+            return node.args[0]
+        if node.op is not Op.ACCESS:
+            return node
+        source, index = node.payload
+        layout = layout_of(source)
+        if layout is None:
+            return graph.const(node.type, 0)  # The builder reports it when all reads are known.
+        return graph.load(layout.storages[index], layout.offset(graph, node.args, index))
+
+    point = {stage.variables[name]: span.first for name, span in member.spans(len(loops)).items()}
+    place = Rewriter(graph, flatten, depends_of(point) | READS_MEMORY, point)
+    body = stage.effects + tracer.accesses(stage)
+    if stage.writes:
+        targets = [graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes]
+        is_shared = any(loop.carries_dependence and loop.style not in _ONE_THREAD for loop in loops)
+        is_atomic = member.axes.is_atomic
+        values = tuple(write.value for write in stage.writes)
+        body += (Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared),)
+    body = place.block(body)
+    clauses = conjuncts(place(stage.predicate))
+    on_data = graph.all(each for each in clauses if each.depends & READS_MEMORY)
+    on_position = graph.all(each for each in clauses if not each.depends & READS_MEMORY)
+    return guarded(graph, on_position, guarded(graph, on_data, body), is_guard=True)
+
+
+_ONE_THREAD = (LoopStyle.SERIAL, LoopStyle.UNROLLED, LoopStyle.VECTORIZED)

@@ -1,0 +1,66 @@
+"""Decides how much memory each input may share with an output, for halogen_check_overlap."""
+
+from __future__ import annotations
+
+from halogen_build.lower.plan import Footprint, Func, Source, Stage
+from halogen_build.lower.planning import Plan
+
+_NOTHING, _SAME_ELEMENTS, _ANYTHING = "n", "s", "a"
+
+
+def sharing_of_arguments(plan: Plan) -> str:
+    readers: dict[Source, list[tuple[Func, Stage | None]]] = {}
+    for func in plan.funcs:
+        for source in func.sources():
+            stages: list[Stage | None] = [stage for stage in func.stages if source in stage.reads]
+            readers.setdefault(source, []).extend((func, stage) for stage in stages or [None])
+    finished = _finished_before_any_output(plan, readers)
+    # The Funcs whose value at a point is read only just before that point of the output is written.
+    in_step: set[Source] = set()
+
+    def is_read_in_step(source: Source) -> bool:
+        return all(
+            func in finished
+            or (
+                stage is not None
+                and _reads_own_point(stage, stage.reads[source])
+                and (func in in_step or (stage.index == 0 and _is_only_output(plan, func)))
+            )
+            for func, stage in readers.get(source, ())
+        )
+
+    for func in reversed(plan.funcs):
+        if not func.buffers and is_read_in_step(func):
+            in_step.add(func)
+
+    def sharing(source: Source | None) -> str:
+        if source is None or all(func in finished for func, _ in readers.get(source, ())):
+            return _ANYTHING
+        return _SAME_ELEMENTS if is_read_in_step(source) else _NOTHING
+
+    buffers = plan.arguments.buffers
+    return "".join(_NOTHING if p.is_output else sharing(buffers.get(p)) for p in plan.program.arguments)
+
+
+def _finished_before_any_output(
+    plan: Plan, readers: dict[Source, list[tuple[Func, Stage | None]]]
+) -> set[Func]:
+    first_output = min(plan.funcs.index(each) for output in plan.outputs for each in output.group)
+    finished = set()
+    for func in reversed(plan.funcs[:first_output]):
+        if func.compute or func.is_private:
+            is_finished = all(reader in finished for reader, _ in readers.get(func, ()))
+        else:
+            is_finished = not any(each.function.schedule.is_async for each in func.group)
+        if is_finished:
+            finished.add(func)
+    return finished
+
+
+def _is_only_output(plan: Plan, func: Func) -> bool:
+    return plan.outputs == [func] and len(func.types) == 1
+
+
+def _reads_own_point(stage: Stage, footprint: Footprint) -> bool:
+    own = [[stage.variables[name]] for name in stage.pure.values()]
+    return len(own) == len(stage.func.function.args) and footprint.coordinates == own

@@ -1,0 +1,170 @@
+"""The formulas of the math functions, evaluated on NumPy with and without fused multiply-adds."""
+
+import math
+from itertools import product
+
+import mpmath
+import numpy as np
+import pytest
+
+from halogen_build.interpret.arithmetic import dtype_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.types import F32, F64
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.math.expand import FUNCTIONS
+from tests.helpers.nodes import evaluate
+from tests.math.accuracy import (
+    CASES,
+    FUSED,
+    UNFUSED,
+    any_bits,
+    are_identical,
+    by_numpy,
+    errors,
+    expanded,
+    run,
+    special_values,
+    worst_error,
+)
+
+on_each_target = pytest.mark.parametrize("target", [FUSED, UNFUSED])
+on_each_type = pytest.mark.parametrize("type", [F32, F64], ids=str)
+
+
+def on_each_case(cases):
+    rows = [
+        pytest.param(case, type, limit, id=f"{case.name}-{type}")
+        for case in cases
+        for type, limit in zip(case.types, case.limits, strict=True)
+    ]
+    return pytest.mark.parametrize(("case", "type", "limit"), rows)
+
+
+@on_each_target
+@on_each_case(CASES)
+def test_error_is_within_the_stated_ulps(target, case, type, limit):
+    assert worst_error(target, case, type, 20_000 if type is F32 else 400) <= limit
+
+
+@on_each_target
+@on_each_case([case for case in CASES if not case.name.startswith("fast_")])
+def test_special_values_are_those_of_c(target, case, type, limit):
+    operands = np.array(list(product(special_values(type), repeat=len(case.intervals)))).T
+    if type is F64 and case.name in ("sin", "cos", "tan"):
+        operands = operands[:, ~np.isfinite(operands[0]) | (np.abs(operands[0]) <= 2.0**96)]
+    found = run(target, case.name, type, *operands)
+    wrong = errors(case.name, operands, found) > (limit if case.name != "pow" else 100)
+    assert not wrong.any(), (operands.T[wrong], found[wrong])
+
+
+@on_each_target
+@on_each_type
+def test_pow_over_the_whole_range_of_results(target, type):
+    random, info = np.random.default_rng(2), np.finfo(dtype_of(type))
+    count = 20_000 if type is F32 else 500
+    x = np.concatenate([np.abs(any_bits(random, type, count)), random.uniform(0.5, 2, count)])
+    x = x[np.isfinite(x)].astype(info.dtype)
+    y = random.uniform(info.minexp - info.nmant - 3, info.maxexp + 3, len(x)) / np.log2(x)
+    y = y.astype(info.dtype)
+    limit = 2 + np.minimum(np.abs(y), 300) if type is F32 else 1.6
+    assert (errors("pow", (x, y), run(target, "pow", type, x, y)) <= limit).all()
+
+
+@on_each_target
+@on_each_type
+def test_pow_of_a_power_of_two_is_exact(target, type):
+    y = np.arange(-149, 128)
+    assert (run(target, "pow", type, np.full(len(y), -2), y) == (-2.0) ** y).all()
+
+
+def nearest_to_quarter_turns(type, largest_exponent):
+    """For each exponent, the float that continued fractions put nearest a multiple of pi/2."""
+    precision = np.finfo(dtype_of(type)).nmant + 1
+    with mpmath.workprec(500):
+        for exponent in range(1 - precision, largest_exponent - precision + 1):
+            rest, before, denominator = mpmath.ldexp(2 / mpmath.pi, exponent), 0, 1
+            while True:
+                rest = 1 / mpmath.frac(rest)
+                following = int(rest) * denominator + before
+                if following >> precision:
+                    break
+                before, denominator = denominator, following
+            yield math.ldexp(denominator, exponent)
+
+
+@on_each_target
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+@pytest.mark.parametrize(("type", "largest_exponent"), [(F32, 128), (F64, 40)], ids=str)
+def test_angles_beside_zeros_and_poles_keep_their_precision(target, name, type, largest_exponent):
+    x = np.array(list(nearest_to_quarter_turns(type, largest_exponent)))
+    assert errors(name, (x,), run(target, name, type, x)).max() <= 3
+
+
+@on_each_target
+@pytest.mark.parametrize(
+    ("name", "type"),
+    [*product(("sin", "cos", "tanh", "erf"), (F32, F64)), ("fast_sin", F32), ("fast_cos", F32)],
+    ids=str,
+)
+def test_bounded_functions_stay_bounded(target, name, type):
+    # Bounds inference relies on this when such a value becomes a subscript.
+    random = np.random.default_rng(3)
+    peaks = random.integers(-9, 9, 20_000) * math.pi / 2 + random.normal(0, 1e-4, 20_000)
+    x = np.concatenate([any_bits(random, type, 20_000), peaks], dtype=dtype_of(type))
+    assert np.abs(run(target, name, type, x[np.isfinite(x)])).max() == 1
+
+
+@on_each_target
+@pytest.mark.parametrize("name", ["fast_sin", "fast_cos"])
+@pytest.mark.parametrize(("reach", "limit"), [(1_000, 2e-7), (100_000, 2e-6)])
+def test_fast_sine_has_a_small_absolute_error(target, name, reach, limit):
+    x = np.random.default_rng(4).uniform(-reach, reach, 50_000).astype(np.float32)
+    assert np.abs(run(target, name, F32, x) - by_numpy(name, x)).max() <= limit
+
+
+@on_each_target
+def test_fast_forms_are_right_at_their_ends(target):
+    x = [-math.inf, -1e30, -88, 0, 88.8, 1e30, math.inf, math.nan]
+    expected = [0, 0, 0, 1, math.inf, math.inf, math.inf, math.nan]
+    np.testing.assert_array_equal(run(target, "fast_exp", F32, x), expected)
+    assert run(target, "fast_log", F32, [1]) == 0
+    assert run(target, "fast_pow", F32, [0, 1, 5], [2.2, 2.2, 0]).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_strict_float_gives_the_same_bits_on_every_target(name):
+    random = np.random.default_rng(5)
+    count = 2 if name in ("pow", "fast_pow", "atan2") else 1
+    for type in (F32,) if name.startswith("fast_") else (F32, F64):
+        operands = [random.uniform(-3, 3, 500).round(decimals) for decimals in (9, 1)[:count]]
+        first, *others = (
+            run(f"{target}-strict_float", name, type, *operands)
+            for target in (UNFUSED, FUSED, "arm-32-linux", "arm-64-linux")
+        )
+        assert all(are_identical(first, other).all() for other in others)
+
+
+@on_each_type
+@pytest.mark.parametrize(
+    ("op", "reference"),
+    [(Op.FLOOR, np.floor), (Op.CEIL, np.ceil), (Op.ROUND, np.rint), (Op.TRUNC, np.trunc)],
+)
+def test_rounding_without_the_instruction(type, op, reference):
+    edge = 2.0 ** np.finfo(dtype_of(type)).nmant
+    near = np.add.outer([0, edge / 2, edge, -edge, 2 * edge], np.arange(-9, 9, 0.25)).ravel()
+    parts = [near, special_values(type), any_bits(np.random.default_rng(6), type, 5_000)]
+    x = np.concatenate(parts, dtype=dtype_of(type))
+    (symbol,), result = expanded(UNFUSED, op, type, (type,))
+    assert all(node.op is not op for node in postorder((result,)))
+    with np.errstate(invalid="ignore"):
+        assert are_identical(evaluate(result, {symbol: x}), reference(x)).all()
+    assert expanded(FUSED, op, type, (type,))[1].op is op
+
+
+@on_each_target
+@on_each_type
+def test_remainder_takes_the_sign_of_the_divisor(target, type):
+    symbols, result = expanded(target, Op.MOD, type, (type, type))
+    operands = np.array([[-7.5, 7.5, 49, 5.25], [2, -2, 49, 2]], dtype_of(type))
+    found = evaluate(result, dict(zip(symbols, operands, strict=True)))
+    assert found.tolist() == [0.5, -0.5, 0, 1.25]

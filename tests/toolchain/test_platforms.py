@@ -1,0 +1,134 @@
+"""The same libraries on every platform: run where there is an emulator, and otherwise linked."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import halogen_build as hl
+from tests.helpers.tools import require_tool, unavailable
+from tests.toolchain.harness import NATIVE, PLATFORMS, SAMPLES, halogen, run, write
+
+NAMES = ("scalars", "smooth", "arithmetic")
+SCALARS = [-8, 0.5, 200, -(2**40), -1600, 0.25, 60000, -32, 4096, 4e9, 1, 2**63, 1.5]
+
+
+def build(target, folder):
+    """The arguments with which a C compiler makes the sample program."""
+    halogen("build", SAMPLES / "pipelines.py", "-t", target, "-o", folder)
+    suffix = ".lib" if "windows" in target else ".a"
+    libraries = [folder / target / f"{name}{suffix}" for name in NAMES]
+    return ["-I", folder / target, SAMPLES / "print_pipelines.c", *libraries]
+
+
+def scrambled(count):
+    return np.arange(count, dtype=np.uint32) * np.uint32(2654435761)
+
+
+def expected_smooth():
+    image = (scrambled(83 * 70) >> 24).reshape(70, 83)
+    table = np.pad(image, 1, "edge") ** 2 // 255
+    rows = table[:, :-2] + 2 * table[:, 1:-1] + table[:, 2:]
+    return (rows[:-2] + rows[1:-1] + rows[2:]) // 12
+
+
+def expected_arithmetic():
+    word = scrambled(29)
+    signed = word.view(np.int32)
+    wide = signed.astype(np.int64) * 1000003
+    real = signed.astype(np.float32) / np.float32(1e6)
+    double = real.astype(np.float64)
+    subnormal = (word >> 10).view(np.float32)
+    bits = real.view(np.uint32)
+    brain = ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+    with np.errstate(divide="ignore"):
+        integers = [wide // (word % 97), wide % word, word // (word % 13)]
+    integers += [(real * np.float32(1e9)).astype(np.int64), np.maximum(double * 1e12, 0)]
+    integers += [np.array([int(each).bit_count() for each in wide.view(np.uint64)])]
+    reals = [np.rint(real), np.floor(real), np.ceil(double), np.trunc(real)]
+    reals += [real - 7 * np.floor(real / 7), np.sqrt(abs(real)), real * real + real]
+    reals += [wide.astype(np.float32), wide.view(np.uint64).astype(np.float64)]
+    reals += [real.astype(np.float16), (double / 3).astype(np.float16), brain]
+    reals += [subnormal + subnormal, subnormal * np.float32(0.75)]
+    rows = [each.astype(np.uint64) for each in integers]
+    return np.array(rows + [each.astype(np.float64).view(np.uint64) for each in reals])
+
+
+def check(output):
+    scalars, smooth, arithmetic, *message, code = output.splitlines()
+    assert list(map(float, scalars.split())) == SCALARS
+    assert list(map(int, smooth.split())) == expected_smooth().ravel().tolist()
+    results = np.array(list(map(int, arithmetic.split())), np.uint64).reshape(20, 29)
+    np.testing.assert_array_equal(results, expected_arithmetic())
+    assert "arithmetic" in message[0] and "bits" in message[0] and "29" in message[0]
+    assert code == "-4"
+
+
+@pytest.mark.parametrize(
+    ("target", "cpu"),
+    [
+        ("host", None),
+        ("x86-64-linux", "qemu64"),
+        ("x86-64-linux-sse41", "Penryn"),
+        ("x86-64-linux-avx2", "Haswell"),
+        ("arm-64-linux", "cortex-a53"),
+        ("arm-64-linux-arm_dot_prod-arm_fp16", "cortex-a76"),
+        ("arm-32-linux", "cortex-a8"),
+    ],
+)
+def test_linux_runs_on_the_least_processor_of_each_target(target, cpu, tmp_path):
+    platform = PLATFORMS[hl.Target(target).platform]
+    program = platform.link(tmp_path / "app", *build(f"{target}-strict_float", tmp_path))
+    check(platform.run(program, cpu).stdout)
+
+
+def test_avx512_uses_whole_registers(tmp_path):
+    target = "x86-64-linux-avx512_skylake"
+    halogen(
+        "build", SAMPLES / "pipelines.py", "-gsmooth", "-t", target, "-eassembly", "-o", tmp_path
+    )
+    assert "zmm" in (tmp_path / target / "smooth.s").read_text()
+
+
+def test_windows_runs_under_wine(wine, tmp_path):
+    windows = PLATFORMS["x86-64-windows"]
+    target = "x86-64-windows-avx2-strict_float,x86-64-windows-strict_float"
+    program = windows.link(tmp_path / "app.exe", *build(target, tmp_path))
+    check(windows.run(program, env=wine).stdout)
+
+
+@pytest.mark.parametrize(
+    ("target", "triple"), [("arm-64-osx", "aarch64-macos"), ("x86-64-osx", "x86_64-macos")]
+)
+def test_macos_links(target, triple, tmp_path, tmp_path_factory):
+    try:
+        import ziglang  # noqa: F401
+    except ImportError:
+        unavailable("ziglang is not installed")
+    cache = str(tmp_path_factory.getbasetemp() / "zig")
+    environment = {"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache}
+    compiler = sys.executable, "-m", "ziglang", "cc", "-target", triple, "-O2"
+    run(*compiler, *build(target, tmp_path), "-o", tmp_path / "app", env=environment)
+    program = (tmp_path / "app").read_bytes()
+    assert b"smooth" in program and b"_pthread_create" in program
+
+
+def test_android_links_into_a_shared_library_with_nothing_undefined(tmp_path):
+    """There is no Bionic here, so glibc stands in for the C library."""
+    errno = write(tmp_path / "errno.c", "#include <errno.h>\nint *__errno(void) { return &errno; }")
+    options = "-shared", "-fPIC", "-Wl,--no-undefined", "-Wl,-z,text", errno
+    arguments = build("arm-64-android", tmp_path)
+    library = PLATFORMS["arm-64-linux"].link(tmp_path / "app.so", *options, *arguments)
+    code = run(require_tool("aarch64-linux-gnu-objdump"), "-d", arguments[-2]).stdout
+    assert b"smooth_argv" in library.read_bytes()
+    assert "\tx18," not in code and "\tw18," not in code  # Android reserves this register.
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_libraries_are_position_independent_and_link_together(linker, tmp_path):
+    require_tool(f"ld.{linker}")
+    *program, first, second, third = build("x86-64-linux-strict_float", tmp_path)
+    whole = "-Wl,--whole-archive", first, second, third, "-Wl,--no-whole-archive"
+    options = f"-fuse-ld={linker}", "-shared", "-Wl,-z,text", "-Wl,--fatal-warnings"
+    library = NATIVE.link(tmp_path / "libpipelines.so", *options, *whole)
+    check(NATIVE.run(NATIVE.link(tmp_path / "app", *program, library)).stdout)
