@@ -27,7 +27,10 @@ class CallGraph:
         """The Func that a call really reads."""
         owner = self._owners.get(caller, caller)
         while callee is not caller and (wrappers := callee.schedule.wrappers):
-            if owner in wrappers.values() or (wrapper := wrappers.get(owner, wrappers.get(None))) is None:
+            if (
+                owner in wrappers.values()
+                or (wrapper := wrappers.get(owner, wrappers.get(None))) is None
+            ):
                 break
             callee = wrapper
         return callee

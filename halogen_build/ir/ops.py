@@ -64,7 +64,9 @@ class Op(IntEnum):
     READ = auto()  # Payload: a buffer Parameter. Operands: int32 coordinates.
     STRICT = auto()  # Its operand, computed with no fused multiply-add and no reciprocal.
     REQUIRE = auto()  # (bool, value, message parts...): the value, or the pipeline fails.
-    PRINT = auto()  # (bool, value, message parts...): the value. Prints the parts if the bool holds.
+    PRINT = (
+        auto()
+    )  # (bool, value, message parts...): the value. Prints the parts if the bool holds.
     MEMOIZE_TAG = auto()  # (value, keys...): the value, cached by the keys instead of its inputs.
     TARGET = auto()  # Payload: a TargetQuery.
 

@@ -221,6 +221,7 @@ class Module:
     argv: Symbol
     body: Block
     constants: dict[Storage, bytes] = field(default_factory=dict)
+    has_user_context: bool = False  # It is the first argument.
 
 
 def walk(block: Block) -> Iterator[Statement]:

@@ -80,9 +80,13 @@ class Arguments:
         for parameter, buffer in self.buffers.items():
             end = graph.index(1)
             for d in range(len(buffer.given)):
-                shape = Dimension(*(self.shape(parameter, f, d, index_of) for f in Dimension._fields))
+                shape = Dimension(
+                    *(self.shape(parameter, f, d, index_of) for f in Dimension._fields)
+                )
                 buffer.shape.append(shape)
-                end = graph.add(end, graph.max(graph.mul(graph.sub(shape.extent, 1), shape.stride), 0))
+                end = graph.add(
+                    end, graph.max(graph.mul(graph.sub(shape.extent, 1), shape.stride), 0)
+                )
             buffer.storage.end = end
 
     def shape(

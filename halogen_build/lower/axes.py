@@ -131,7 +131,9 @@ class Axes:
             return Span(*[self.counters[axis.depths[0]]] * 2)
         outer, inner = (self._span(part, depth) for part in axis.split)
         factor = axis.split[1].extent
-        first, last = (graph.add(graph.mul(o, factor), i) for o, i in zip(outer, inner, strict=True))
+        first, last = (
+            graph.add(graph.mul(o, factor), i) for o, i in zip(outer, inner, strict=True)
+        )
         if axis.can_overshoot and first is not last:
             last = graph.min(last, everything.last)
         return Span(first, last)

@@ -66,7 +66,11 @@ class Entry:
             *guarded(graph, is_empty, (Return(),)),
             *plan.invariants.effects(),
             *(() if has(TargetFeature.NoAsserts) else checks),
-            *(() if has(TargetFeature.NoAsserts) else [Call("halogen_check_overlap", (self._argv, sharing), can_fail=True)]),
+            *(
+                ()
+                if has(TargetFeature.NoAsserts)
+                else [Call("halogen_check_overlap", (self._argv, sharing), can_fail=True)]
+            ),
         )
 
     def _scalar_checks(self) -> Block:
@@ -85,7 +89,11 @@ class Entry:
                 checks += check(graph, graph.le(value, most), ErrorCode.PARAM_TOO_LARGE, *message)
         for requirement in plan.program.requirements:
             parts = [f"{requirement.location}:"] if requirement.location else []
-            checks += require(graph, value_of(requirement.condition), [*parts, *map(value_of, requirement.message)])
+            checks += require(
+                graph,
+                value_of(requirement.condition),
+                [*parts, *map(value_of, requirement.message)],
+            )
         return checks
 
     def _arguments(self) -> Iterator[tuple[Buffer, Node]]:
@@ -108,14 +116,22 @@ class Entry:
         for output in self._plan.outputs:
             first, *others = output.buffers
             for other in others:
-                same = graph.all(graph.eq(x, y) for a, b in zip(first.given, other.given, strict=True) for x, y in zip(a[:2], b[:2], strict=True))
+                same = graph.all(
+                    graph.eq(x, y)
+                    for a, b in zip(first.given, other.given, strict=True)
+                    for x, y in zip(a[:2], b[:2], strict=True)
+                )
                 message = f"{first.name} and {other.name} must have the same bounds."
                 checks += check(graph, same, ErrorCode.CONSTRAINT_VIOLATED, message)
             is_empty = graph.negation(self.regions.needs[output].asked.live)
             for d, accepted, reason in size_rules(self._plan, output):
                 extent = first.shape[d].extent
                 fits = graph.any((is_empty, graph.eq(extent, accepted)))
-                start = f"the output {output.name} has extent ", extent, f" along {output.function.args[d]}, but "
+                start = (
+                    f"the output {output.name} has extent ",
+                    extent,
+                    f" along {output.function.args[d]}, but ",
+                )
                 checks += check(graph, fits, ErrorCode.ACCESS_OUT_OF_BOUNDS, *start, *reason)
         return checks
 
@@ -130,7 +146,13 @@ class Entry:
                     # A stride that is never stepped along can be anything, and in NumPy it is.
                     holds = graph.any((holds, graph.le(given.extent, 1), is_empty))
                     hint = f" To accept any, call dim({d}).set_stride(hl.Expr()) on it."
-                message = f"{buffer.name} has {name} ", actual, f" in dimension {d}, but must have ", wanted, f".{hint}"
+                message = (
+                    f"{buffer.name} has {name} ",
+                    actual,
+                    f" in dimension {d}, but must have ",
+                    wanted,
+                    f".{hint}",
+                )
                 checks += check(graph, holds, ErrorCode.CONSTRAINT_VIOLATED, *message)
         return checks
 
@@ -154,8 +176,15 @@ class Entry:
                 continue
             if buffer in positions:
                 hint = graph.string(_OUTPUT_HINT if buffer.parameter.is_output else _INPUT_HINT)
-                arguments = self._argv, positions[buffer], words(graph, [end for span in box for end in span]), hint
-                checks += guarded(graph, live, (Call("halogen_check_region", arguments, can_fail=True),))
+                arguments = (
+                    self._argv,
+                    positions[buffer],
+                    words(graph, [end for span in box for end in span]),
+                    hint,
+                )
+                checks += guarded(
+                    graph, live, (Call("halogen_check_region", arguments, can_fail=True),)
+                )
                 continue
             for d, pair in enumerate(zip(box, given, strict=True)):
                 words_ = f"{buffer.name} is read", f"in dimension {d}, but it holds"
@@ -170,13 +199,27 @@ class Entry:
                 rest = f"along {function.args[d]}, but bound{at(dim.bound_location)} allows"
                 spans = need.asked.box[d], need.computed.box[d]
                 code = ErrorCode.EXPLICIT_BOUNDS_TOO_SMALL
-                checks += self._within(*spans, need.asked.live, code, f"{func.name} is needed", rest)
+                checks += self._within(
+                    *spans, need.asked.live, code, f"{func.name} is needed", rest
+                )
         return checks
 
-    def _within(self, inner: Span, outer: Span, live: Node, code: ErrorCode, subject: str, rest: str) -> Block:
+    def _within(
+        self, inner: Span, outer: Span, live: Node, code: ErrorCode, subject: str, rest: str
+    ) -> Block:
         graph = self._graph
         holds = graph.all((graph.le(outer.first, inner.first), graph.le(inner.last, outer.last)))
-        message = f"{subject} from ", inner.first, " to ", inner.last, f" {rest} ", outer.first, " to ", outer.last, "."
+        message = (
+            f"{subject} from ",
+            inner.first,
+            " to ",
+            inner.last,
+            f" {rest} ",
+            outer.first,
+            " to ",
+            outer.last,
+            ".",
+        )
         return check(graph, graph.any((graph.negation(live), holds)), code, *message)
 
     def _answers(self) -> Block:
@@ -193,7 +236,9 @@ class Entry:
             if buffer in needed:
                 for given, span in zip(buffer.given, needed[buffer].box, strict=True):
                     proposed[given.min] = grow(span.first)
-                    proposed[given.extent] = graph.select(needed[buffer].live, grow(extent_of(graph, span)), graph.zero)
+                    proposed[given.extent] = graph.select(
+                        needed[buffer].live, grow(extent_of(graph, span)), graph.zero
+                    )
             shape = words(graph, self._shape_from(buffer, proposed))
             calls.append(Call("halogen_answer_query", (self._argv, position, shape), can_fail=True))
         return tuple(calls)
@@ -205,7 +250,7 @@ class Entry:
         bounds = [(constrain(dim.min), constrain(dim.extent)) for dim in buffer.shape]
         pairs = list(zip(buffer.given, buffer.shape, bounds, strict=True))
         size = graph.index(1)
-        for given, dim, (_, extent) in pairs:
+        for _, dim, (_, extent) in pairs:
             if dim.stride.constant is not None:
                 size = graph.max(size, graph.mul(extent, abs(dim.stride.constant)))
         for given, dim, (_, extent) in pairs:

@@ -48,21 +48,35 @@ class Descriptors:
         arguments = graph.address(memory), host, graph.index(type_bits(type)), graph.index(len(box))
         self.statements += [
             Allocate(memory, graph.index(memory.size), on_stack=True),
-            Call("halogen_describe_buffer", (*arguments, words(graph, shape)), takes_frame=False, writes=(memory,)),
+            Call(
+                "halogen_describe_buffer",
+                (*arguments, words(graph, shape)),
+                takes_frame=False,
+                writes=(memory,),
+            ),
         ]
         return memory
 
     def of_values(self, source: Source, layout: Layout, box: Box) -> list[Storage]:
         graph, corner = self._graph, [span.first for span in box]
         return [
-            self.add(source.name, storage.type, graph.address(storage, layout.offset(graph, corner, i)), box, layout.strides[i])
+            self.add(
+                source.name,
+                storage.type,
+                graph.address(storage, layout.offset(graph, corner, i)),
+                box,
+                layout.strides[i],
+            )
             for i, storage in enumerate(layout.storages)
         ]
 
     def for_query(self, source: Source, box: Box) -> list[Storage]:
         graph = self._graph
         strides = [graph.zero] * len(box)
-        return [self.add(source.name, type, graph.const(HANDLE, 0), box, strides) for type in source.types]
+        return [
+            self.add(source.name, type, graph.const(HANDLE, 0), box, strides)
+            for type in source.types
+        ]
 
 
 def query_extern(
@@ -82,7 +96,9 @@ def query_extern(
         dims = graph.address(passed[source][0], _BUFFER_WORDS)
         spans = []
         for d in range(dimensions):
-            symbols = [graph.new_symbol(f"{source.name}.asked.{part}.{d}") for part in ("min", "extent")]
+            symbols = [
+                graph.new_symbol(f"{source.name}.asked.{part}.{d}") for part in ("min", "extent")
+            ]
             statements.extend(map(Let, symbols, read_dimension(graph, dims, d)))
             first, extent = map(graph.symbol, symbols)
             spans.append(Span(first, graph.add(first, graph.sub(graph.max(extent, 1), 1))))

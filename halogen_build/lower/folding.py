@@ -44,7 +44,9 @@ class LayoutChoice:
         self._specialize = specialize
         self.checks: Block = ()
 
-    def lay_out(self, reservation: Reservation, loops: Sequence[OpenLoop], extra_room: bool) -> Layout:
+    def lay_out(
+        self, reservation: Reservation, loops: Sequence[OpenLoop], extra_room: bool
+    ) -> Layout:
         """With extra room, a fold holds the next iteration's window as well as this one's."""
         graph, index = self._graph, self._plan.invariants.index
         assert reservation.stored_box is not None
@@ -78,7 +80,9 @@ class LayoutChoice:
         if promised and not is_stored_span and not self._slides:
             limits.append(self._plan.invariants.index(promised).constant)
         limit = min((each for each in limits if each is not None), default=None)
-        if limit is None or (limit > _LARGEST_TILE and extent_of(self._graph, span).constant is None):
+        if limit is None or (
+            limit > _LARGEST_TILE and extent_of(self._graph, span).constant is None
+        ):
             return None
         return self._graph.index(max(limit, 1))
 
@@ -129,12 +133,16 @@ class LayoutChoice:
         if not fold_is_proved(self._plan, func, d, self._box[d]):
             asked, computed = self._actual.asked, self._actual.computed
             code = ErrorCode.FOLD_FACTOR_TOO_SMALL
-            self._check_room(d, extent_of(graph, self._actual.touched[d]), fold, computed.live, code)
+            self._check_room(
+                d, extent_of(graph, self._actual.touched[d]), fold, computed.live, code
+            )
             for _, dimension, way in self._slides:
                 if dimension == d:
                     oldest = rising(graph, asked.box[d], way).first
                     newest = rising(graph, self._box[d], way).last
-                    self._check_room(d, extent_of(graph, Span(oldest, newest)), fold, asked.live, code)
+                    self._check_room(
+                        d, extent_of(graph, Span(oldest, newest)), fold, asked.live, code
+                    )
         return fold
 
     def _check_room(self, d: int, needed: Node, room: Node, live: Node, code: ErrorCode) -> None:

@@ -51,7 +51,9 @@ def _by_dimension(graph: Graph, sites: list[Iterable[Node]]) -> list[list[Node]]
         for coordinate in coordinates:
             base, offset = split_constant(graph, coordinate)
             offsets.setdefault(base, []).append(offset)
-        ends = [graph.add(base, end(found)) for base, found in offsets.items() for end in (min, max)]
+        ends = [
+            graph.add(base, end(found)) for base, found in offsets.items() for end in (min, max)
+        ]
         result.append(list(dict.fromkeys(ends)))
     return result
 
@@ -83,7 +85,9 @@ class _Limiter:
         self._facts: list[Node] = []  # Each is at most zero.
         for clause in conjuncts(stage.predicate):
             if clause.op in (Op.LT, Op.LE, Op.EQ) and clause.args[0].type in (I32, INDEX):
-                a, b = (context.coordinates.index_of(x) if x.type is I32 else x for x in clause.args)
+                a, b = (
+                    context.coordinates.index_of(x) if x.type is I32 else x for x in clause.args
+                )
                 self._facts.append(graph.add(graph.sub(a, b), int(clause.op is Op.LT)))
                 if clause.op is Op.EQ:
                     self._facts.append(graph.sub(b, a))

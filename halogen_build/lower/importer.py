@@ -117,7 +117,9 @@ class Importer:
         if op is Op.DIV and b.constant and a.constant is None:
             reciprocal = round_to(type, 1 / b.constant)
             # One that overflows or loses precision would change more than the rounding.
-            if math.isclose(reciprocal * b.constant, 1, rel_tol=2.0 ** (-23 if type is F32 else -52)):
+            if math.isclose(
+                reciprocal * b.constant, 1, rel_tol=2.0 ** (-23 if type is F32 else -52)
+            ):
                 return graph.mul(a, reciprocal)
         if op in (Op.ADD, Op.SUB) and self._has_fma:
             sign = 1 if op is Op.ADD else -1

@@ -14,7 +14,9 @@ Item = TypeVar("Item")
 
 def order_joined_funcs(funcs: list[Func]) -> list[Func]:
     """Fills in Func.group, and makes each group adjacent while producers stay first."""
-    joins = [(stage, join) for f in funcs for stage in f.stages if (join := stage.schedule.compute_with)]
+    joins = [
+        (stage, join) for f in funcs for stage in f.stages if (join := stage.schedule.compute_with)
+    ]
     for stage, join in joins:
         func, partner = stage.func, _partner(stage, join, funcs).func
         if func.is_private or func.compute != partner.compute:

@@ -38,13 +38,19 @@ class Level:
     def at_root(self, regions: Regions) -> Block:
         funcs = [func for func in self._plan.funcs if func in regions.needs and not func.is_private]
         self._reserve(regions, (f for f in funcs if not f.hoist), (f for f in funcs if not f.store))
-        return self._body([func for func in funcs if not func.compute], regions, regions, lambda: ())
+        return self._body(
+            [func for func in funcs if not func.compute], regions, regions, lambda: ()
+        )
 
     def at_point(self, member: Member, inner: Callable[[], Block]) -> Block:
         if not member.stage.private_funcs:
             return inner()
         regions = self._regions([member], len(member.axes.loops), len(member.axes.loops))
-        private = [f for f in self._scope.placement.in_order(member.stage.private_funcs) if f in regions.needs]
+        private = [
+            f
+            for f in self._scope.placement.in_order(member.stage.private_funcs)
+            if f in regions.needs
+        ]
         self._reserve(regions, private, private)
         return (*regions.queries, *self._body(private, regions, regions, inner))
 
@@ -61,7 +67,11 @@ class Level:
             return fetches + inner()
         whole = self._regions(run, depth, depth + 1)
         placed = [func for func in placed if func in whole.needs]
-        self._reserve(whole, (f for f in placed if is_among(f.hoist, here)), (f for f in placed if is_among(f.store, here)))
+        self._reserve(
+            whole,
+            (f for f in placed if is_among(f.hoist, here)),
+            (f for f in placed if is_among(f.store, here)),
+        )
         computed = [func for func in placed if is_among(func.compute, here)]
         self._plan_slides(computed, whole)
         loop = scope.loops[-1]
@@ -72,7 +82,9 @@ class Level:
             def slide(func: Func, region: Region) -> Region:
                 if func not in self._slides:
                     return region
-                return missing_part(self._plan.context, whole.needs[func].computed, self._slides[func])
+                return missing_part(
+                    self._plan.context, whole.needs[func].computed, self._slides[func]
+                )
 
             actual = self._regions(run, depth, depth + 1, is_warm, slide)
         body = self._body(computed, whole, actual, lambda: guarded(graph, is_warm, inner()))
@@ -101,13 +113,18 @@ class Level:
         for func in self._hoisted:
             if not func.buffers:
                 need = regions.needs[func]
-                scope.reservations[func] = Reservation(self._plan.context, func, need.touched, need.computed.live, depth)
+                scope.reservations[func] = Reservation(
+                    self._plan.context, func, need.touched, need.computed.live, depth
+                )
         for func in self._stored:
             if not func.buffers:
                 if func not in scope.reservations:
                     raise storage_error(func, is_hoisted=True)
                 reservation = scope.reservations[func]
-                reservation.stored_box, reservation.stored_depth = regions.needs[func].touched, depth
+                reservation.stored_box, reservation.stored_depth = (
+                    regions.needs[func].touched,
+                    depth,
+                )
 
     def _reservation(self, func: Func) -> Reservation:
         reservation = self._scope.reservations.get(func)
@@ -131,16 +148,24 @@ class Level:
             for d, span in enumerate(whole.needs[func].touched)
         )
         # Filling a chain of windows in one iteration would need room for all of them in the first.
-        if is_tight and loop.symbol.low < 0 and all(s[0].loop is loop for s in self._slides.values()):
+        if (
+            is_tight
+            and loop.symbol.low < 0
+            and all(s[0].loop is loop for s in self._slides.values())
+        ):
             loop.warm_up = max(
                 warm_up_length(self._plan.context, whole.needs[func].computed, slides[0])
                 for func, slides in self._slides.items()
             )
 
-    def _body(self, computed: list[Func], whole: Regions, actual: Regions, inner: Callable[[], Block]) -> Block:
+    def _body(
+        self, computed: list[Func], whole: Regions, actual: Regions, inner: Callable[[], Block]
+    ) -> Block:
         scope, tracer = self._scope, self._scope.tracer
         computed = [func for func in computed if func in actual.needs]
-        realizations = [tracer.begin(f, Event.REALIZATION, whole.needs[f].touched) for f in self._stored]
+        realizations = [
+            tracer.begin(f, Event.REALIZATION, whole.needs[f].touched) for f in self._stored
+        ]
         steps, ends = [], [end for _, end in realizations]
         for _, group in groupby(computed, key=lambda func: func.group[0]):
             steps.append(self._produce(list(group), computed, whole, actual))
@@ -160,9 +185,15 @@ class Level:
         kept = [func for func in self._hoisted if func in scope.reservations]
         memory = {func: scope.reservations.pop(func).statements(scope.specialize) for func in kept}
         body = in_sequence(self._graph, [step for step in steps if step not in self.ahead], memory)
-        return (*(each for begin, _ in realizations for each in begin), *body, *(each for end in reversed(ends) for each in end))
+        return (
+            *(each for begin, _ in realizations for each in begin),
+            *body,
+            *(each for end in reversed(ends) for each in end),
+        )
 
-    def _produce(self, group: list[Func], computed: list[Func], whole: Regions, actual: Regions) -> Step:
+    def _produce(
+        self, group: list[Func], computed: list[Func], whole: Regions, actual: Regions
+    ) -> Step:
         scope = self._scope
         checks: Block = ()
         has_room = []
@@ -172,17 +203,33 @@ class Level:
                 has_room.append(False)
                 continue
             slides = self._slides.get(func, [])
-            choice = LayoutChoice(self._plan, func, whole.needs[func], actual.needs[func], slides, scope.specialize)
-            scope.layouts[func] = choice.lay_out(self._reservation(func), scope.loops, func.function.schedule.is_async)
+            choice = LayoutChoice(
+                self._plan, func, whole.needs[func], actual.needs[func], slides, scope.specialize
+            )
+            scope.layouts[func] = choice.lay_out(
+                self._reservation(func), scope.loops, func.function.schedule.is_async
+            )
             checks += choice.checks
             has_room.append(self._add_ring(func) or self._window_has_room(func, choice))
         mark = len(scope.touched)
         scope.touched += group
-        block = checks + production(scope, {func: actual.needs[func] for func in group}, self._build_stages)
-        step = Step(block, set(scope.touched[mark:]), group, any(f.function.schedule.is_async for f in group))
+        block = checks + production(
+            scope, {func: actual.needs[func] for func in group}, self._build_stages
+        )
+        step = Step(
+            block,
+            set(scope.touched[mark:]),
+            group,
+            any(f.function.schedule.is_async for f in group),
+        )
         neighbours = {*computed, *self._hoisted} - set(group)
         is_independent = step.touches.isdisjoint(neighbours) and not whole.queries
-        if step.is_async and all(has_room) and is_independent and not any(map(scope.tracer.watches, step.touches)):
+        if (
+            step.is_async
+            and all(has_room)
+            and is_independent
+            and not any(map(scope.tracer.watches, step.touches))
+        ):
             loop = scope.loops[-1]
             if loop.style is LoopStyle.SERIAL and loop.symbol.low == 0 < loop.symbol.high:
                 self.ahead.append(step)
@@ -208,7 +255,11 @@ class Level:
     def _window_has_room(self, func: Func, choice: LayoutChoice) -> bool:
         """Whether the next iteration's new values can be written while this one's are read."""
         slides = self._slides.get(func)
-        if not slides or not func.function.schedule.is_async or slides[0].loop is not self._scope.loops[-1]:
+        if (
+            not slides
+            or not func.function.schedule.is_async
+            or slides[0].loop is not self._scope.loops[-1]
+        ):
             return False
         for d, fold in self._scope.layouts[func].folds.items():
             window = choice.window_with_next(d)

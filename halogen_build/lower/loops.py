@@ -40,7 +40,9 @@ def finish_loop(context: Context, loop: For) -> Block:
     for condition in conjuncts(only.condition):
         if not condition.depends & (loop.symbol.bit | READS_MEMORY):
             outside.append(condition)
-        elif loop.style in (LoopStyle.SERIAL, LoopStyle.PARALLEL) and _is_limit(context, condition, loop):
+        elif loop.style in (LoopStyle.SERIAL, LoopStyle.PARALLEL) and _is_limit(
+            context, condition, loop
+        ):
             limits.append(condition)
         else:
             inside.append(condition)
@@ -53,7 +55,11 @@ def _with_constant_extent(context: Context, loop: For) -> For:
     limit = context.prover.limit(loop.extent)
     if limit is None or limit > largest:
         verb = "unroll" if loop.style is LoopStyle.UNROLLED else "vectorize"
-        size = "has no constant bound" if limit is None else f"of {limit} is over the limit of {largest}"
+        size = (
+            "has no constant bound"
+            if limit is None
+            else f"of {limit} is over the limit of {largest}"
+        )
         raise HalideError(
             f"The loop {loop.symbol.name} cannot be {loop.style.value}, because its extent {size}.",
             loop.location,
@@ -91,5 +97,7 @@ def shifted(context: Context, loop: For, first: Node) -> For:
     graph = context.graph
     extent = graph.sub(loop.extent, first)
     counter = new_counter(context, loop.symbol.name, extent)
-    rebase = substitution(graph, {graph.symbol(loop.symbol): graph.add(graph.symbol(counter), first)})
+    rebase = substitution(
+        graph, {graph.symbol(loop.symbol): graph.add(graph.symbol(counter), first)}
+    )
     return replace(loop, symbol=counter, extent=extent, body=rebase.block(loop.body))

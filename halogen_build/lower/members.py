@@ -81,7 +81,10 @@ def line_up(graph: Graph, run: Sequence[Member], depth: int) -> tuple[Node, list
     extents = [graph.select(m.live, m.axes.extent(depth), graph.zero) for m in run]
     starts = [_start(graph, run[0], member, depth) for member in run]
     if any(start is not graph.zero for start in starts):
-        starts = [graph.select(graph.all((run[0].live, m.live)), s, graph.zero) for m, s in zip(run, starts, strict=True)]
+        starts = [
+            graph.select(graph.all((run[0].live, m.live)), s, graph.zero)
+            for m, s in zip(run, starts, strict=True)
+        ]
         earliest = reduce(graph.min, starts)
         starts = [graph.sub(start, earliest) for start in starts]
     return reduce(graph.max, map(graph.add, starts, extents)), starts
@@ -110,7 +113,8 @@ def check_stages_in_step(run: Sequence[Member], depth: int) -> None:
             narrowed = [name for name, span in inside.items() if span != outside[name]]
             theirs = earlier.spans(depth + 1)
             in_step = all(
-                name in later.stage.pure.values() and theirs.get(name) == inside[name] for name in narrowed
+                name in later.stage.pure.values() and theirs.get(name) == inside[name]
+                for name in narrowed
             )
             if not in_step or later.axes.extent(depth) is not earlier.axes.extent(depth):
                 raise _error(

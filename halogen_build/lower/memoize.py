@@ -44,7 +44,9 @@ def memoized(plan: Plan, func: Func, box: Box, layout: Layout, production: Block
         entry = name, words(graph, key), graph.index(len(key)), graph.address(storage)
         entry_bytes = graph.mul(size, storage.type.bytes)
         found = graph.new_symbol(f"{storage.name}.is_cached")
-        finds += (Call("halogen_memo_find", (*entry, entry_bytes), result=found, writes=(storage,)),)
+        finds += (
+            Call("halogen_memo_find", (*entry, entry_bytes), result=found, writes=(storage,)),
+        )
         keeps += (Call("halogen_memo_keep", (*entry, entry_bytes, evicted_by)),)
         hits.append(graph.eq(graph.symbol(found), 1))
     return finds + guarded(graph, graph.negation(graph.all(hits)), production + keeps)

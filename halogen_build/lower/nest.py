@@ -56,7 +56,9 @@ class _Builder:
 
             def build(schedules: Mapping[Stage, StageSchedule]) -> Block:
                 members = [
-                    self._member(stage, schedule, needs[stage.func], lives[stage.func], len(schedules) == 1)
+                    self._member(
+                        stage, schedule, needs[stage.func], lives[stage.func], len(schedules) == 1
+                    )
                     for stage, schedule in schedules.items()
                 ]
                 checks = tuple(each for member in members for each in member.axes.checks)
@@ -91,23 +93,41 @@ class _Builder:
 
         condition = scope.specialize(self._plan.invariants.value(first.condition))
         then = branch(condition, first.schedule)
-        otherwise = branch(graph.negation(condition), replace(schedules[stage], specializations=others))
-        return then + otherwise if condition.constant is not None else (If(condition, then, otherwise),)
+        otherwise = branch(
+            graph.negation(condition), replace(schedules[stage], specializations=others)
+        )
+        return (
+            then + otherwise
+            if condition.constant is not None
+            else (If(condition, then, otherwise),)
+        )
 
-    def _member(self, stage: Stage, schedule: StageSchedule, need: Need, live: Node, is_alone: bool) -> Member:
+    def _member(
+        self, stage: Stage, schedule: StageSchedule, need: Need, live: Node, is_alone: bool
+    ) -> Member:
         graph, specialize = self._graph, self.scope.specialize
         domain = {name: (first, extent) for name, first, extent in stage.reductions}
         for d, name in stage.pure.items():
             span = need.stage_boxes[stage.index][d]
             extent, dim = extent_of(graph, span), stage.func.function.schedule.dims[d]
             if dim.extent and not dim.min:
-                extent = self._context.prover.extreme(Op.MIN, extent, self._plan.invariants.index(dim.extent))
+                extent = self._context.prover.extreme(
+                    Op.MIN, extent, self._plan.invariants.index(dim.extent)
+                )
             domain[name] = span.first, extent
-        domain = {name: (specialize(first), specialize(extent)) for name, (first, extent) in domain.items()}
+        domain = {
+            name: (specialize(first), specialize(extent))
+            for name, (first, extent) in domain.items()
+        }
+
+        def axes_of(schedule: StageSchedule) -> Axes:
+            return Axes(
+                graph, schedule, domain, lambda term: specialize(self._plan.invariants.index(term))
+            )
+
         if is_alone and not self._context.options.literal:
-            schedule = widened(self.scope, stage, schedule, domain)
-        axes = Axes(graph, schedule, domain, lambda term: specialize(self._plan.invariants.index(term)))
-        return Member(stage, axes, live, [] if live is graph.true else [live])
+            schedule = widened(self.scope, stage, schedule, axes_of)
+        return Member(stage, axes_of(schedule), live, [] if live is graph.true else [live])
 
     def _loops(self, members: Sequence[Member], depth: int, nest: object) -> Block:
         block: Block = ()
@@ -126,7 +146,10 @@ class _Builder:
     def _point(self, member: Member) -> Block:
         def statements() -> Block:
             stage = member.stage
-            layouts = {source: self.scope.layout_for(source, stage) for source in (stage.func, *stage.reads)}
+            layouts = {
+                source: self.scope.layout_for(source, stage)
+                for source in (stage.func, *stage.reads)
+            }
             return point_statements(self._graph, member, layouts.get, self.scope.tracer)
 
         return Level(self.scope, self.stages_of).at_point(member, statements)
@@ -139,21 +162,40 @@ class _Builder:
         extent, starts = line_up(graph, run, depth)
         may_warm_up = scheduled.style is LoopStyle.SERIAL and self._has_folds(run, depth)
         symbol = new_counter(context, label, extent, -LONGEST_WARM_UP if may_warm_up else 0)
-        run = [self._enter(m, graph.sub(graph.symbol(symbol), s), extent, depth, len(run) > 1) for m, s in zip(run, starts, strict=True)]
+        run = [
+            self._enter(m, graph.sub(graph.symbol(symbol), s), extent, depth, len(run) > 1)
+            for m, s in zip(run, starts, strict=True)
+        ]
         check_stages_in_step(run, depth)
         guard = graph.all(run[0].axes.guards(depth)) if len(run) == 1 else graph.true
         may_skip = guard is not graph.true and leader.axes.is_fused(depth)
-        opened = OpenLoop(label, symbol, scheduled.style, nest, depends_of((extent, guard)), may_skip)
+        opened = OpenLoop(
+            label, symbol, scheduled.style, nest, depends_of((extent, guard)), may_skip
+        )
         scope.loops.append(opened)
         level = Level(scope, self.stages_of)
         body = level.at_loop(run, depth, lambda: self._loops(run, depth + 1, nest))
         scope.loops.pop()
         carries_dependence = any(member.axes.loops[depth].carries_dependence for member in run)
-        loop = For(symbol, extent, body, scheduled.style, scheduled.partition, scheduled.location, carries_dependence)
+        loop = For(
+            symbol,
+            extent,
+            body,
+            scheduled.style,
+            scheduled.partition,
+            scheduled.location,
+            carries_dependence,
+        )
         if level.ahead:
             return run_ahead(context, loop, guard, level.ahead)
         if scheduled.name == OUTERMOST and extent.constant == 1 and not opened.warm_up:
-            return guarded(graph, guard, substitution(graph, {graph.symbol(symbol): graph.zero}).block(body) if may_warm_up else body)
+            return guarded(
+                graph,
+                guard,
+                substitution(graph, {graph.symbol(symbol): graph.zero}).block(body)
+                if may_warm_up
+                else body,
+            )
         loop.body = guarded(graph, guard, body, is_guard=True)
         if may_warm_up:
             loop = shifted(context, loop, graph.index(-opened.warm_up))
@@ -161,7 +203,9 @@ class _Builder:
                 return guarded(graph, graph.lt(0, extent), finish_loop(context, loop))
         return finish_loop(context, loop)
 
-    def _enter(self, member: Member, counter: Node, extent: Node, depth: int, is_shared: bool) -> Member:
+    def _enter(
+        self, member: Member, counter: Node, extent: Node, depth: int, is_shared: bool
+    ) -> Member:
         """The member as it is inside the loop at a depth."""
         graph, axes = self._graph, member.axes
         pending = list(member.pending)

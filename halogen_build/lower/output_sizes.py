@@ -51,7 +51,9 @@ def size_rules(plan: Plan, func: Func) -> Iterator[SizeRule]:
                 yield SizeRule(d, graph.select(condition, accepted, extent), reason)
 
 
-def _branches(plan: Plan, schedule: StageSchedule, reached: Node) -> Iterator[tuple[Node, StageSchedule]]:
+def _branches(
+    plan: Plan, schedule: StageSchedule, reached: Node
+) -> Iterator[tuple[Node, StageSchedule]]:
     """Each schedule that can run, and when it does."""
     graph = plan.context.graph
     for specialization in schedule.specializations:

@@ -18,7 +18,9 @@ Loops = tuple[Stage, Sequence[str]]
 
 def is_among(place: Place | None, loops: Iterable[Loops]) -> bool:
     return place is not None and any(
-        place.function is stage.func.function and place.stage in (None, stage.index) and place.loop in names
+        place.function is stage.func.function
+        and place.stage in (None, stage.index)
+        and place.loop in names
         for stage, names in loops
     )
 
@@ -62,7 +64,9 @@ class Placement:
     def in_order(self, funcs: Iterable[Func]) -> list[Func]:
         return sorted(dict.fromkeys(funcs), key=self._order.__getitem__)
 
-    def note_read(self, func: Func, reader: Stage | Func, loops: Sequence[OpenLoop], is_ready: bool) -> None:
+    def note_read(
+        self, func: Func, reader: Stage | Func, loops: Sequence[OpenLoop], is_ready: bool
+    ) -> None:
         self._reads.setdefault(func, []).append((reader, [loop.label for loop in loops]))
         if not is_ready:
             self._misplaced.append((func, reader))
@@ -75,8 +79,13 @@ class Placement:
         place, placement = func.compute, func.function.schedule.compute
         assert place and placement
         paths = [path for _, path in self._reads[func]]
-        shared = [labels[0] for labels in takewhile(lambda ls: len(set(ls)) == 1, zip(*paths, strict=False))]
-        legal = ", ".join(["the root", *(label for label in shared if not label.endswith(OUTERMOST))])
+        shared = [
+            labels[0]
+            for labels in takewhile(lambda ls: len(set(ls)) == 1, zip(*paths, strict=False))
+        ]
+        legal = ", ".join(
+            ["the root", *(label for label in shared if not label.endswith(OUTERMOST))]
+        )
         hint = f"The places around every reader are, from the outside in: {legal}."
         raise HalideError(
             f"{func.name} cannot be computed at {place}: {self._fault(place, reader)}",
@@ -86,7 +95,9 @@ class Placement:
 
     def _loop_names(self, place: Place) -> list[str]:
         owners = [func for func in self._plan.funcs if func.function is place.function]
-        return [loop.name for func in owners for stage in func.stages for loop in stage.schedule.loops]
+        return [
+            loop.name for func in owners for stage in func.stages for loop in stage.schedule.loops
+        ]
 
     def _fault(self, place: Place, reader: Stage | Func) -> str:
         owner = place.function

@@ -84,7 +84,9 @@ class Plan:
         names = [*pure.values(), *(each.name for each in reductions)]
         variables = {name: graph.symbol(graph.new_symbol(name)) for name in names}
         schedule, location = definition.schedule, definition.location
-        stage = Stage(func, len(func.stages), schedule, location, variables, pure, reductions, graph.true)
+        stage = Stage(
+            func, len(func.stages), schedule, location, variables, pure, reductions, graph.true
+        )
         self._import_values(stage, definition)
         has_undef = remove_undef(graph, stage)
         find_footprints(self.context, stage)
@@ -105,7 +107,9 @@ class Plan:
 
         importer = Importer(self.context, self.arguments, self.calls, storage_for)
         variables = {name: graph.cast(I32, symbol) for name, symbol in stage.variables.items()}
-        stage.predicate = graph.all(importer.values(definition.predicates, variables, func.function))
+        stage.predicate = graph.all(
+            importer.values(definition.predicates, variables, func.function)
+        )
         for site, values in definition.assignments:
             nodes = importer.values([*site, *values], variables, func.function)
             coordinates = tuple(map(self.context.coordinates.index_of, nodes[: len(site)]))
@@ -114,7 +118,9 @@ class Plan:
 
     def _bound_values(self, stage: Stage) -> None:
         """Records what is known of a pure Func's values, for those who use them as subscripts."""
-        anywhere = self.context.intervals(dict.fromkeys(stage.variables.values(), Interval(None, None)))
+        anywhere = self.context.intervals(
+            dict.fromkeys(stage.variables.values(), Interval(None, None))
+        )
         for _, index, value in stage.writes:
             if value.type.is_integer:
                 stage.func.ranges[index] = value.low, value.high
@@ -166,19 +172,31 @@ def _check_inlined(function: Function) -> None:
     hint = f"Call {name}.compute_root() or compute_at as well."
     for placement, directive in ((schedule.store, "store_at"), (schedule.hoist, "hoist_storage")):
         if placement and not placement.level.is_inlined:
-            raise HalideError(f"{name} is inlined, so {directive} cannot apply.", placement.location, hint)
+            raise HalideError(
+                f"{name} is inlined, so {directive} cannot apply.", placement.location, hint
+            )
     if schedule.is_memoized:
-        raise HalideError(f"{name} is inlined, so it cannot be memoized.", schedule.memoize_location, hint)
+        raise HalideError(
+            f"{name} is inlined, so it cannot be memoized.", schedule.memoize_location, hint
+        )
     if schedule.is_async or schedule.ring_buffer:
-        raise HalideError(f"{name} is inlined, so it cannot run beside its consumers.", schedule.async_location, hint)
+        raise HalideError(
+            f"{name} is inlined, so it cannot run beside its consumers.",
+            schedule.async_location,
+            hint,
+        )
     stage = function.definitions[0].schedule
     if stage.compute_with:
-        raise HalideError(f"{name} is inlined, so compute_with cannot apply.", stage.compute_with.location, hint)
+        raise HalideError(
+            f"{name} is inlined, so compute_with cannot apply.", stage.compute_with.location, hint
+        )
     if _has_loops(function):
         return
     for loop in stage.loops:
         if loop.style is not LoopStyle.SERIAL:
-            message = f"{name} is inlined, so it has no loop over {loop.name} to make {loop.style.value}."
+            message = (
+                f"{name} is inlined, so it has no loop over {loop.name} to make {loop.style.value}."
+            )
             raise HalideError(message, loop.location, hint)
     if stage.transforms or any(dim.extent or dim.modulus or dim.fold for dim in schedule.dims):
         message = f"{name} is inlined, so its splits, bounds and folds have no effect. {hint}"
@@ -187,7 +205,11 @@ def _check_inlined(function: Function) -> None:
 
 def _check_wrappers(function: Function, calls: CallGraph) -> None:
     for consumer, wrapper in function.schedule.wrappers.items():
-        if consumer in calls.callees and wrapper not in calls.callees and not wrapper.schedule.wrappers:
+        if (
+            consumer in calls.callees
+            and wrapper not in calls.callees
+            and not wrapper.schedule.wrappers
+        ):
             raise HalideError(
                 f"{consumer.name} does not call {function.name} directly, so it cannot use {wrapper.name}.",
                 wrapper.location,

@@ -35,11 +35,15 @@ def point_statements(
     place = Rewriter(graph, flatten, depends_of(point) | READS_MEMORY, point)
     body = stage.effects + tracer.accesses(stage)
     if stage.writes:
-        targets = [graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes]
+        targets = [
+            graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes
+        ]
         is_shared = any(loop.carries_dependence and loop.style not in _ONE_THREAD for loop in loops)
         is_atomic = member.axes.is_atomic
         values = tuple(write.value for write in stage.writes)
-        body += (Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared),)
+        body += (
+            Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared),
+        )
     body = place.block(body)
     clauses = conjuncts(place(stage.predicate))
     on_data = graph.all(each for each in clauses if each.depends & READS_MEMORY)

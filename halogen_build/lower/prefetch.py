@@ -23,14 +23,19 @@ from halogen_build.support.errors import HalideError
 _CACHE_LINE = 64
 
 
-def prefetches(scope: Scope, run: Sequence[Member], depth: int, find_regions: Callable[[], Regions]) -> Block:
+def prefetches(
+    scope: Scope, run: Sequence[Member], depth: int, find_regions: Callable[[], Regions]
+) -> Block:
     """Those that start an iteration of the loop at a depth."""
     graph = scope.plan.context.graph
     block: Block = ()
     for member in run:
         names, counters = member.loops_from(0)[1], member.axes.counters
         for prefetch in member.axes.prefetches:
-            if prefetch.at not in names or prefetch.origin not in names[: names.index(prefetch.at) + 1]:
+            if (
+                prefetch.at not in names
+                or prefetch.origin not in names[: names.index(prefetch.at) + 1]
+            ):
                 raise HalideError(
                     f"prefetch needs the loop {prefetch.at} of {member.stage.name}, at or inside "
                     f"its loop {prefetch.origin}.",
@@ -52,7 +57,11 @@ def prefetches(scope: Scope, run: Sequence[Member], depth: int, find_regions: Ca
                         prefetch.location,
                     )
                 scope.layout_for(source, member.stage)
-                block += guarded(graph, region.live, _prefetch_box(scope.plan.context, scope.layouts[source], region.box))
+                block += guarded(
+                    graph,
+                    region.live,
+                    _prefetch_box(scope.plan.context, scope.layouts[source], region.box),
+                )
     return block
 
 

@@ -22,12 +22,16 @@ StageBuilder = Callable[[Mapping[Func, Need], Mapping[Func, Node]], Block]
 
 def production(scope: Scope, needs: Mapping[Func, Need], build_stages: StageBuilder) -> Block:
     graph, tracer = scope.plan.context.graph, scope.tracer
-    lives = {func: graph.all((need.computed.live, need.computed.used)) for func, need in needs.items()}
+    lives = {
+        func: graph.all((need.computed.live, need.computed.used)) for func, need in needs.items()
+    }
     any_live = graph.any(lives.values())
     lives = {func: graph.true if live is any_live else live for func, live in lives.items()}
     events = [tracer.begin(func, Event.PRODUCE, need.computed.box) for func, need in needs.items()]
     first = next(iter(needs))
-    body = _extern(scope, first, needs[first]) if first.function.extern else build_stages(needs, lives)
+    body = (
+        _extern(scope, first, needs[first]) if first.function.extern else build_stages(needs, lives)
+    )
     for (func, need), (begin, end) in zip(needs.items(), events, strict=True):
         tracer.end(func)
         body = (*begin, Produce(func.name, body), *end)
@@ -56,7 +60,11 @@ def _extent_checks(scope: Scope, func: Func, need: Need) -> Block:
                     graph,
                     graph.le(needed, promised),
                     ErrorCode.EXPLICIT_BOUNDS_TOO_SMALL,
-                    *(f"{func.name} is needed over ", needed, f" values of {name}, but bound_extent"),
+                    *(
+                        f"{func.name} is needed over ",
+                        needed,
+                        f" values of {name}, but bound_extent",
+                    ),
                     *(f"{at(dim.bound_location)} allows ", promised, "."),
                 )
     return checks
@@ -68,5 +76,7 @@ def _debug_file(scope: Scope, func: Func, need: Need) -> Block:
         return ()
     descriptors = Descriptors(graph)
     buffer = descriptors.of_values(func, scope.layouts[func], need.computed.box)[0]
-    write = Call("halogen_write_debug_file", (graph.string(path), graph.address(buffer)), can_fail=True)
+    write = Call(
+        "halogen_write_debug_file", (graph.string(path), graph.address(buffer)), can_fail=True
+    )
     return (*descriptors.statements, write)

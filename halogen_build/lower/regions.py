@@ -72,8 +72,12 @@ class Regions:
         for func in reversed(funcs):
             if asked := self.demanded(func):
                 computed = asked._replace(box=self._apply_bounds(func, asked.box))
-                need = self.needs[func] = Need(asked, adjust(func, computed) if adjust else computed)
-                self._run_extern(func, need) if func.function.extern else self._run_stages(func, need)
+                need = self.needs[func] = Need(
+                    asked, adjust(func, computed) if adjust else computed
+                )
+                self._run_extern(func, need) if func.function.extern else self._run_stages(
+                    func, need
+                )
 
     def _apply_bounds(self, func: Func, box: Box) -> Box:
         graph, index = self._graph, self._plan.invariants.index
@@ -81,7 +85,9 @@ class Regions:
         for (first, last), dim in zip(box, func.function.schedule.dims, strict=True):
             if dim.modulus and dim.remainder:
                 modulus, remainder = graph.max(index(dim.modulus), 1), index(dim.remainder)
-                first, last = (graph.div(graph.sub(end, remainder), modulus) for end in (first, last))
+                first, last = (
+                    graph.div(graph.sub(end, remainder), modulus) for end in (first, last)
+                )
                 first = graph.add(graph.mul(first, modulus), remainder)
                 last = graph.add(graph.mul(graph.add(last, 1), modulus), graph.sub(remainder, 1))
             if dim.min and dim.extent:

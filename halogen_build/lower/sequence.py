@@ -37,7 +37,9 @@ def _start(graph: Graph, step: Step) -> tuple[Allocate, Spawn, Join]:
     return memory, Spawn(job, step.block), Join(job, tuple(written_in(step.block)))
 
 
-def in_sequence(graph: Graph, steps: list[Step], memory: Mapping[Func, tuple[Block, Block]]) -> Block:
+def in_sequence(
+    graph: Graph, steps: list[Step], memory: Mapping[Func, tuple[Block, Block]]
+) -> Block:
     """`memory` has the statements that allocate and free each Func that is kept here."""
     for position, step in enumerate(steps):
         if step.is_async:
@@ -63,10 +65,10 @@ def in_sequence(graph: Graph, steps: list[Step], memory: Mapping[Func, tuple[Blo
 def run_ahead(context: Context, loop: For, guard: Node, ahead: Sequence[Step]) -> Block:
     """Runs some steps one iteration ahead of the loop's body, on other threads.
 
-        for v in range(extent + 1):
-            if v > 0: join
-            if v < extent: spawn steps(v)
-            if v > 0: body(v - 1)
+    for v in range(extent + 1):
+        if v > 0: join
+        if v < extent: spawn steps(v)
+        if v > 0: body(v - 1)
     """
     graph = context.graph
     extent = graph.add(loop.extent, 1)

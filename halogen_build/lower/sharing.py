@@ -39,7 +39,9 @@ def sharing_of_arguments(plan: Plan) -> str:
         return _SAME_ELEMENTS if is_read_in_step(source) else _NOTHING
 
     buffers = plan.arguments.buffers
-    return "".join(_NOTHING if p.is_output else sharing(buffers.get(p)) for p in plan.program.arguments)
+    return "".join(
+        _NOTHING if p.is_output else sharing(buffers.get(p)) for p in plan.program.arguments
+    )
 
 
 def _finished_before_any_output(

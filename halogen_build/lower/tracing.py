@@ -37,6 +37,10 @@ class Tracer:
         # The ids of the events that are open, innermost last. None stands for the pipeline.
         self._open: dict[Source | None, list[Node]] = {}
 
+    @property
+    def is_tracing(self) -> bool:
+        return bool(self._open)
+
     def _traces_loads(self, source: Source) -> bool:
         if isinstance(source, Buffer):
             return source.parameter.trace_loads or self._has(TargetFeature.TraceLoads)
@@ -47,10 +51,14 @@ class Tracer:
         return func.function.schedule.trace_stores or self._has(TargetFeature.TraceStores)
 
     def _traces_realizations(self, func: Func) -> bool:
-        return func.function.schedule.trace_realizations or self._has(TargetFeature.TraceRealizations)
+        return func.function.schedule.trace_realizations or self._has(
+            TargetFeature.TraceRealizations
+        )
 
     def watches(self, func: Func) -> bool:
-        return self._traces_loads(func) or self._traces_stores(func) or self._traces_realizations(func)
+        return (
+            self._traces_loads(func) or self._traces_stores(func) or self._traces_realizations(func)
+        )
 
     def begin_pipeline(self) -> tuple[Block, Block]:
         """The events before everything else, and those after."""
@@ -68,13 +76,17 @@ class Tracer:
         """The events around a realization, a production or a consumption. Call `end` after it."""
         if not self._traces_realizations(func):
             return (), ()
-        return self._begin(func, event, [e for s in box for e in (s.first, extent_of(self._graph, s))])
+        return self._begin(
+            func, event, [e for s in box for e in (s.first, extent_of(self._graph, s))]
+        )
 
     def end(self, func: Func) -> None:
         if self._traces_realizations(func):
             self._open[func].pop()
 
-    def _begin(self, func: Func | None, event: Event, region: Sequence[Node]) -> tuple[Block, Block]:
+    def _begin(
+        self, func: Func | None, event: Event, region: Sequence[Node]
+    ) -> tuple[Block, Block]:
         name = func.name if func else self._plan.program.name
         identity = self._graph.new_symbol(f"{name}.trace_id")
         begin = self._event(name, event, self._parent(func), region, result=identity)
@@ -94,7 +106,7 @@ class Tracer:
 
     def accesses(self, stage: Stage) -> Block:
         """The events for one point of a stage, in terms of its variables."""
-        if not self._open:
+        if not self.is_tracing:
             return ()
         values = [node for write in stage.writes for node in (*write.site, write.value)]
         events = self.loads([*all_values(stage.effects), *values])
@@ -102,7 +114,9 @@ class Tracer:
             events += (self._access(Event.STORE, stage.func, index, site, value),)
         return events
 
-    def _access(self, event: Event, source: Source, index: int, site: Sequence[Node], value: Node) -> Call:
+    def _access(
+        self, event: Event, source: Source, index: int, site: Sequence[Node], value: Node
+    ) -> Call:
         return self._event(source.name, event, self._parent(source), site, value, index)
 
     def _event(
@@ -122,7 +136,11 @@ class Tracer:
         null = graph.const(HANDLE, 0)
         arguments = (
             *(graph.string(name), graph.index(event), parent, graph.index(type_bits(value.type))),
-            *(graph.cast(graph.zero.type, bits), graph.index(value_index), words(graph, coordinates)),
+            *(
+                graph.cast(graph.zero.type, bits),
+                graph.index(value_index),
+                words(graph, coordinates),
+            ),
             *(graph.index(len(coordinates)), null if tag is None else graph.string(tag)),
         )
         return Call("halogen_trace", arguments if result else (*arguments, null), result=result)

@@ -23,7 +23,9 @@ def remove_undef(graph: Graph, stage: Stage) -> bool:
             operands[1:] = [graph.select(strip(node.args[0]), operands[1], operands[2])]
         defined[node] = graph.false if node.op is Op.UNDEF else graph.all(operands)
     conditions = [graph.all(defined[n] for n in (*w.site, w.value)) for w in stage.writes]
-    kept = [pair for pair in zip(stage.writes, conditions, strict=True) if pair[1] is not graph.false]
+    kept = [
+        pair for pair in zip(stage.writes, conditions, strict=True) if pair[1] is not graph.false
+    ]
     share_a_condition = len({condition for _, condition in kept}) == 1
     stage.writes = []
     for write, condition in kept:

@@ -8,23 +8,95 @@ Only loops that no Func is placed at are changed, so tiles, order and storage st
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
-from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
-from halogen_build.ir.types import I32
+from halogen_build.ir.types import I32, INDEX
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.plan import Stage
 from halogen_build.lower.scope import Scope
-from halogen_build.pipeline.schedule import Split, StageSchedule
+from halogen_build.pipeline.schedule import Fuse, Loop, Split, StageSchedule
 from halogen_build.pipeline.term import Term
 
 _LANES = "__lanes"
+_ON_THE_HOST = (LoopStyle.SERIAL, LoopStyle.PARALLEL, LoopStyle.VECTORIZED, LoopStyle.UNROLLED)
+_SMALLEST_REGISTER = 16
+_FEWEST_LANES = 4
 
 
 def widened(
-    scope: Scope, stage: Stage, schedule: StageSchedule, domain: Mapping[str, tuple[Node, Node]]
+    scope: Scope, stage: Stage, schedule: StageSchedule, axes_of: Callable[[StageSchedule], Axes]
 ) -> StageSchedule:
+    styles = [loop.style for loop in (*schedule.loops, *scope.loops)]
+    if stage.effects or scope.tracer.is_tracing or not all(s in _ON_THE_HOST for s in styles):
+        return schedule
+    if any(loop.style is LoopStyle.VECTORIZED for loop in scope.loops):
+        return schedule
+    axes, prover = axes_of(schedule), scope.plan.context.prover
+    limits = {loop.name: prover.upper(axes.extent(d)) for d, loop in enumerate(axes.loops)}
+    fixed = scope.placement.loops_in_use(stage)
+    fixed.update(name for each in schedule.prefetches for name in (each.at, each.origin))
+    fixed.update(loop.name for d, loop in enumerate(axes.loops) if axes.is_fused(d))
+    lanes = _native_lanes(scope, stage)
+    if LoopStyle.VECTORIZED in styles:
+        return _with_wider_split(schedule, lanes, limits, fixed)
+    return _with_new_split(schedule, lanes, limits, fixed)
+
+
+def _native_lanes(scope: Scope, stage: Stage) -> int:
+    """Enough for the widest values to fill a register, and the narrowest a small one."""
+    values = postorder((write.value for write in stage.writes), lambda node: node.type is INDEX)
+    sizes = [node.type.bytes for node in values if not node.type.is_bool] or [1]
+    lanes = scope.plan.context.target.vector_bytes // max(sizes)
+    return max(lanes, min(_SMALLEST_REGISTER // min(sizes), 4 * lanes))
+
+
+def _with_wider_split(
+    schedule: StageSchedule, lanes: int, limits: dict[str, int], fixed: set[str]
+) -> StageSchedule:
+    loops = {loop.name: loop for loop in schedule.loops}
+    vectorized = [loop for loop in schedule.loops if loop.style is LoopStyle.VECTORIZED]
+    if len(vectorized) > 1 or vectorized[0].carries_dependence:
+        return schedule
+    name, used_later = vectorized[0].name, set()
+    for position, step in reversed(list(enumerate(schedule.transforms))):
+        if isinstance(step, Split) and step.inner == name:
+            if step.outer in used_later or name in used_later or {name, step.outer} & fixed:
+                break
+            # Iterations of the outer loop become lanes, so they pass those of the loops between.
+            between = schedule.loops[: schedule.loops.index(loops[step.outer])]
+            if loops[step.outer].style is LoopStyle.PARALLEL or any(
+                e.name in fixed for e in between
+            ):
+                break
+            width, extent = limits[name], limits[name] * limits[step.outer]
+            while 2 * width <= min(lanes, extent):
+                width *= 2
+            if width == limits[name] or loops[step.outer].carries_dependence:
+                break
+            transforms = list(schedule.transforms)
+            transforms[position] = replace(step, factor=Term(Op.CONST, I32, payload=width))
+            return replace(schedule, transforms=transforms)
+        used_later |= {step.inner, step.outer} if isinstance(step, Fuse) else {step.old}
+    return schedule
+
+
+def _with_new_split(
+    schedule: StageSchedule, lanes: int, limits: dict[str, int], fixed: set[str]
+) -> StageSchedule:
+    if schedule.is_atomic or schedule.allows_races:
+        return schedule
+    for position, loop in enumerate(schedule.loops):
+        if loop.name in fixed or loop.style is LoopStyle.PARALLEL:
+            break
+        is_candidate = loop.style is LoopStyle.SERIAL and not loop.carries_dependence
+        if is_candidate and limits[loop.name] >= _FEWEST_LANES:
+            width = min(lanes, 1 << limits[loop.name].bit_length() - 1)
+            split = Split(loop.name, loop.name, _LANES, Term(Op.CONST, I32, payload=width))
+            loops = list(schedule.loops)
+            loops.insert(position, Loop(_LANES, style=LoopStyle.VECTORIZED))
+            return replace(schedule, loops=loops, transforms=[*schedule.transforms, split])
     return schedule

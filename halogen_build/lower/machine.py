@@ -1,0 +1,44 @@
+"""What a target's vector instructions can do, for the passes that choose between forms."""
+
+from __future__ import annotations
+
+from halogen_build.ir.types import Type
+from halogen_build.support.target import Target, TargetArch, TargetFeature
+
+# This much on each side of memory that we allocate may be read.
+PADDING_BYTES = 256
+
+
+def has_masks(target: Target, type: Type) -> bool:
+    """Whether loads and stores of the type can leave out some lanes."""
+    if target.has_feature(TargetFeature.AVX512_Skylake):
+        return True
+    return target.has_feature(TargetFeature.AVX) and type.bytes >= 4
+
+
+def has_wide_permutes(target: Target, type: Type) -> bool:
+    """Whether one instruction picks lanes of the type from anywhere in two 512-bit registers."""
+    needed = TargetFeature.AVX512_Cannonlake if type.bytes == 1 else TargetFeature.AVX512_Skylake
+    return target.has_feature(needed)
+
+
+def table_bytes(target: Target, type: Type) -> int:
+    """The size of the table that one instruction looks lanes up in, or 0 if none does."""
+    if type.is_bool or not (type.is_integer or type.is_float):
+        return 0
+    if target.arch is TargetArch.ARM:
+        return 64 if target.bits == 64 else 0
+    if has_wide_permutes(target, type):
+        return 128
+    if type.bytes == 4 and target.has_feature(TargetFeature.AVX2):
+        return 32
+    return 16 if target.has_feature(TargetFeature.SSE41) else 0
+
+
+def permute_pays(target: Target, result: Type, table_lanes: int) -> bool:
+    """Whether picking lanes from a table in registers beats loading them one at a time."""
+    reach, size = table_bytes(target, result), table_lanes * result.bytes
+    if not reach or size > (256 if result.bytes == 1 or reach < 128 else 1024):
+        return False
+    registers = -(-result.lanes * result.bytes // target.vector_bytes)
+    return 2 * -(-size // reach) * registers <= result.lanes

@@ -1,0 +1,168 @@
+"""Gives loops an interior: a second body without the guards and clamps that matter only at edges.
+
+    for x < n: f[x] = g[max(x - 1, 0)]   ->   the same, but f[x] = g[x - 1] for 1 <= x < n
+
+Tails, boundary conditions and `where` clauses are all treated alike. Only the innermost loop that a
+condition depends on is partitioned, and both edges share the original body, so code about doubles
+however many dimensions there are. It expects hints on conditions only, and vectorized loops whole.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from halogen_build.algebra.graph import conjuncts
+from halogen_build.algebra.monotonic import direction
+from halogen_build.algebra.rewrite import Rewriter, guarded
+from halogen_build.ir.node import Node
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import (
+    Block,
+    For,
+    If,
+    LoopStyle,
+    Partition,
+    Statement,
+    Store,
+    with_blocks,
+    with_values,
+)
+from halogen_build.ir.types import INDEX
+from halogen_build.lower.assumptions import Assumptions
+from halogen_build.lower.context import Context
+from halogen_build.lower.unroll import inner_loops
+
+_PARTITIONED_STYLES = (LoopStyle.SERIAL, LoopStyle.PARALLEL)
+
+
+def partition_loops(context: Context, block: Block, enclosing: int = 0) -> Block:
+    """`enclosing` is the bit of the nearest loop outside that is not a reduction."""
+    result: list[Statement] = []
+    for statement in block:
+        if not isinstance(statement, For):
+            statement = with_blocks(statement, lambda b: partition_loops(context, b, enclosing))
+        elif statement.style is not LoopStyle.VECTORIZED:
+            is_reduction = statement.carries_dependence
+            inside = enclosing if is_reduction else statement.symbol.bit
+            statement = replace(statement, body=partition_loops(context, statement.body, inside))
+            if (
+                statement.style in _PARTITIONED_STYLES
+                and statement.partition is not Partition.Never
+            ):
+                statement = _Interior(context, statement, enclosing * is_reduction).partitioned()
+        result.append(statement)
+    return tuple(result)
+
+
+def _is_settled(statement: Statement) -> bool:
+    return isinstance(statement, For) and statement.partition is Partition.Never
+
+
+class _Interior:
+    def __init__(self, context: Context, loop: For, deferred: int) -> None:
+        """Conditions on the `deferred` symbols are better removed by an outer loop."""
+        self._graph = context.graph
+        self._loop = loop
+        self._deferred = deferred
+        self._assumptions = Assumptions(context, loop)
+        self._is_outer = any(map(_is_settled, inner_loops(loop)))
+        self._is_wanted = loop.partition is Partition.Always
+        self._rewriters: dict[int, tuple[Rewriter, Rewriter]] = {}
+
+    def partitioned(self) -> For:
+        loop, assumptions = self._loop, self._assumptions
+        body = self._simplified(loop.body, 0)
+        if not (self._is_wanted and assumptions):
+            return loop
+        body = Rewriter(self._graph, self._apply_assumptions).block(body)
+        loop = replace(loop, partition=Partition.Never)
+        if loop.style is LoopStyle.SERIAL and (iterations := assumptions.iterations()):
+            return replace(loop, interior_range=iterations, interior=body)
+        return replace(loop, body=(If(assumptions.condition(), body, loop.body),))
+
+    def _simplified(self, block: Block, lanes: int) -> Block:
+        """`lanes` is the bit of the vectorized loop around the block, if there is one."""
+        result: list[Statement] = []
+        for statement in block:
+            if isinstance(statement, Store):
+                selects, clamps = self._rewriters_for(lanes)
+                result.append(with_values(with_values(statement, selects), clamps))
+            elif isinstance(statement, If) and statement.is_guard and not statement.otherwise:
+                kept = [c for c in conjuncts(statement.condition) if not self._assume(c, lanes)]
+                body = self._simplified(statement.then, lanes)
+                result += guarded(self._graph, self._graph.all(kept), body, is_guard=True)
+            elif _is_settled(statement):
+                result.append(statement)
+            elif isinstance(statement, For) and statement.style is LoopStyle.VECTORIZED:
+                body = self._simplified(statement.body, statement.symbol.bit)
+                result.append(replace(statement, body=body))
+            else:
+                result.append(with_blocks(statement, lambda b: self._simplified(b, lanes)))
+        return tuple(result)
+
+    def _rewriters_for(self, lanes: int) -> tuple[Rewriter, Rewriter]:
+        """Selects go first, so that the clamps in an arm that is dropped do not count."""
+        if lanes not in self._rewriters:
+            moving = lanes or self._loop.symbol.bit
+            self._rewriters[lanes] = (
+                Rewriter(self._graph, lambda node: self._drop_select(node, lanes), moving),
+                Rewriter(self._graph, lambda node: self._drop_clamp(node, lanes), moving),
+            )
+        return self._rewriters[lanes]
+
+    def _drop_select(self, node: Node, lanes: int) -> Node:
+        if node.op is Op.SELECT and node.args[0].op is Op.LIKELY:
+            return node.args[1] if self._assume(node.args[0].args[0], lanes) else node
+        return node
+
+    def _drop_clamp(self, node: Node, lanes: int) -> Node:
+        if node.op not in (Op.MIN, Op.MAX) or node.type is not INDEX:
+            return node
+        bit = lanes or self._loop.symbol.bit
+        moving, fixed = sorted(node.args, key=lambda side: not side.depends & bit)
+        if fixed.depends & bit or not moving.depends & bit:
+            return node
+        if (
+            node.op is Op.MIN
+            and not lanes
+            and fixed.constant
+            and direction(moving, self._loop.symbol) == -1
+        ):
+            return node  # The extent of a tile, which is the constant except at the edge.
+        ordered = (moving, fixed) if node.op is Op.MIN else (fixed, moving)
+        return moving if self._assume(self._graph.le(*ordered), lanes) else node
+
+    def _assume(self, condition: Node, lanes: int) -> bool:
+        gaps = self._gaps_of(condition)
+        if gaps is None or not self._assumptions.assume(gaps):
+            return False
+        # Around loops that have interiors, scalar code is too little to copy them all for.
+        if (lanes or not self._is_outer) and not condition.depends & self._deferred:
+            self._is_wanted |= bool(condition.depends & self._loop.symbol.bit)
+        return True
+
+    def _gaps_of(self, condition: Node) -> list[Node] | None:
+        """Indices that are all at most zero just when the condition holds."""
+        graph, gaps = self._graph, []
+        pending = conjuncts(condition)
+        while pending:
+            clause = pending.pop()
+            if clause.op is Op.NOT and clause.args[0].op is Op.OR:
+                pending += conjuncts(graph.all(map(graph.negation, clause.args[0].args)))
+            elif clause.op is Op.LE and clause.args[0].type is INDEX:
+                gaps.append(clause.args[0])
+            else:
+                return None
+        return gaps
+
+    def _apply_assumptions(self, node: Node) -> Node:
+        graph, implies = self._graph, self._assumptions.implies
+        if node.op is Op.LE and node.args[0].type is INDEX:
+            if implies(node.args[0]):
+                return graph.true
+            return graph.false if implies(graph.sub(1, node.args[0])) else node
+        if node.op in (Op.MIN, Op.MAX) and node.type is INDEX:
+            for smaller, larger in (node.args, node.args[::-1]):
+                if implies(graph.sub(smaller, larger)):
+                    return smaller if node.op is Op.MIN else larger
+        return node

@@ -1,0 +1,90 @@
+"""From a Program to a Module: the list of passes."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Callable
+
+from halogen_build.algebra.rewrite import Rewriter
+from halogen_build.ir.node import Node
+from halogen_build.ir.ops import Op
+from halogen_build.ir.printer import module_text
+from halogen_build.ir.statements import Block, Module
+from halogen_build.ir.verifier import verify
+from halogen_build.lower.context import Context
+from halogen_build.lower.entry import Entry
+from halogen_build.lower.hints import move_hints_to_conditions
+from halogen_build.lower.math.expand import expand_math
+from halogen_build.lower.memoize import IDENTITY
+from halogen_build.lower.nest import build_nest
+from halogen_build.lower.partition import partition_loops
+from halogen_build.lower.planning import Plan
+from halogen_build.lower.strides import densify_strides
+from halogen_build.lower.unroll import unroll_loops
+from halogen_build.lower.vectorize import vectorize_loops
+from halogen_build.pipeline.program import Program
+from halogen_build.support.options import compiler_options
+from halogen_build.support.target import Target
+
+# Values are walked without recursion, but inlined Funcs and nested statements are not.
+_RECURSION_LIMIT = 20_000
+
+
+def expand_operations(context: Context, block: Block) -> Block:
+    def change(node: Node) -> Node:
+        if node.op is Op.LIKELY:
+            return node.args[0]
+        return expand_math(context.graph, context.target, node)
+
+    return Rewriter(context.graph, change).block(block)
+
+
+PASSES: tuple[Callable[[Context, Block], Block], ...] = (
+    move_hints_to_conditions,
+    unroll_loops,
+    partition_loops,
+    expand_operations,
+    vectorize_loops,
+    densify_strides,
+)
+
+
+def lower(program: Program, target: Target) -> Module:
+    context = Context(target, compiler_options())
+    plan, module = first_module(context, program)
+    for run in PASSES:
+        module.body = run(context, module.body)
+        if context.options.verify:
+            verify(module, run.__name__)
+    if any(func.function.schedule.is_memoized for func in plan.funcs):
+        _name_cache_entries(context, module)
+    return module
+
+
+def first_module(context: Context, program: Program) -> tuple[Plan, Module]:
+    """The checks on entry, and then the loops as they were scheduled."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    plan = Plan(context, program)
+    entry = Entry(plan)
+    nest = build_nest(plan, entry.regions)
+    module = Module(
+        program.name, plan.arguments.argv, entry.statements() + nest, plan.arguments.constants
+    )
+    module.has_user_context = program.user_context is not None
+    if context.options.verify:
+        verify(module, build_nest.__name__)
+    return plan, module
+
+
+def _name_cache_entries(context: Context, module: Module) -> None:
+    digest = hashlib.sha256(f"{context.target} {module_text(module)}".encode())
+    for data in module.constants.values():
+        digest.update(data)
+
+    def change(node: Node) -> Node:
+        if node.op is Op.STRING and node.payload.startswith(IDENTITY):
+            return context.graph.string(node.payload.replace(IDENTITY, digest.hexdigest()))
+        return node
+
+    module.body = Rewriter(context.graph, change).block(module.body)

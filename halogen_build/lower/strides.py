@@ -1,0 +1,202 @@
+"""Turns accesses with a constant stride into dense ones and shuffles, or else into gathers.
+
+    g[3x], g[3x + 1], g[3x + 2]              ->  one load, and three shuffles of it
+    f[2x] = a; f[2x + 1] = b                 ->  one store of a and b interleaved
+
+No load reaches past the last element that the statements of its block read. It leaves no STRIDED.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from halogen_build.algebra.graph import Graph
+from halogen_build.algebra.linear import split_constant
+from halogen_build.algebra.rewrite import Rewriter
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import Block, Statement, Store, with_blocks, with_values
+from halogen_build.ir.types import I32, I64
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.context import Context
+from halogen_build.lower.lanes import first_lanes, lane_numbers, masked
+
+_MOST_ELEMENTS = 4096
+# A load may fetch this many elements for each that it uses.
+_MOST_WASTE = 8
+
+
+class _Pattern(NamedTuple):
+    """What the accesses of one group have in common. They differ by a constant offset."""
+
+    storage: Storage
+    stride: int
+    base: Node
+    lanes: int
+    mask: Node | None
+
+    def is_dense_enough(self, members: int) -> bool:
+        is_prefix = self.mask is None or self.mask.op is Op.FIRST_LANES
+        is_short = 0 < self.stride * self.lanes <= _MOST_ELEMENTS
+        return (
+            is_prefix
+            and is_short
+            and self.stride <= members * min(_MOST_WASTE, self.lanes // 2 + 1)
+        )
+
+
+def _pattern_of(graph: Graph, access: Node) -> tuple[_Pattern, int]:
+    base, constant = split_constant(graph, access.args[0])
+    return _Pattern(*access.payload, base, access.type.lanes, mask_of(access)), constant
+
+
+def densify_strides(context: Context, block: Block) -> Block:
+    graph = context.graph
+    block = tuple(
+        with_blocks(each, lambda inner: densify_strides(context, inner)) for each in block
+    )
+    values = [value for statement in block for value in statement.values()]
+    if not any(node.op is Op.STRIDED for node in _reads(values)):
+        return block
+    block = tuple(_merge_stores(graph, block))
+    read = [v for s in block for v in (s.sources if isinstance(s, Store) else s.values())]
+    groups: dict[_Pattern, dict[int, Node]] = {}
+    for node in _reads(read):
+        if node.op is Op.STRIDED:
+            pattern, constant = _pattern_of(graph, node)
+            groups.setdefault(pattern, {})[constant] = node
+    dense: dict[Node, Node] = {}
+    for pattern, members in groups.items():
+        dense |= _loads(graph, pattern, members)
+
+    def change(node: Node) -> Node:
+        return dense.get(node) or _as_gather(graph, node) if node.op is Op.STRIDED else node
+
+    def place(target: Node) -> Node:
+        target = graph.remake(target, tuple(map(rewrite, target.args)))
+        return _as_gather(graph, target) if target.op is Op.STRIDED else target
+
+    rewrite = Rewriter(graph, change, READS_MEMORY)
+    return tuple(
+        replace(
+            each, targets=tuple(map(place, each.targets)), sources=tuple(map(rewrite, each.sources))
+        )
+        if isinstance(each, Store)
+        else with_values(each, rewrite)
+        for each in block
+    )
+
+
+def _reads(values: Sequence[Node]) -> Iterator[Node]:
+    return postorder(values, lambda node: not node.depends & READS_MEMORY)
+
+
+def _as_gather(graph: Graph, access: Node) -> Node:
+    storage, stride = access.payload
+    lanes = access.type.lanes
+    type = I32 if abs(stride) * lanes <= I32.max else I64
+    operands = access.args[0], lane_numbers(graph, type.with_lanes(lanes), stride), *access.args[1:]
+    return graph.intern(Op.GATHER, access.type, operands, storage)
+
+
+def _dense(graph: Graph, pattern: _Pattern, start: int, lanes: int, used: int) -> Node:
+    """An access of adjacent elements. Of the last active lane's stride, only `used` are touched."""
+    operands: tuple[Node, ...] = (graph.add(pattern.base, start),)
+    if pattern.mask:
+        count = graph.add(graph.mul(graph.sub(pattern.mask.args[0], 1), pattern.stride), used)
+        operands = masked(*operands, first_lanes(graph, count, lanes))
+    return graph.intern(Op.LOAD, pattern.storage.type.with_lanes(lanes), operands, pattern.storage)
+
+
+def _loads(graph: Graph, pattern: _Pattern, members: dict[int, Node]) -> dict[Node, Node]:
+    stride, lanes = pattern.stride, pattern.lanes
+    if pattern.base.depends & READS_MEMORY:
+        return {}
+    if stride == -1 and not pattern.mask:
+        backwards = range(lanes)[::-1]
+        return {
+            node: graph.shuffle([_dense(graph, pattern, offset + 1 - lanes, lanes, 1)], backwards)
+            for offset, node in members.items()
+        }
+    found = {}
+    waiting = sorted(members)
+    while waiting and stride > 0:
+        start = waiting[0]
+        run = [offset for offset in waiting if offset < start + stride]
+        waiting = waiting[len(run) :]
+        if pattern.is_dense_enough(len(run)):
+            whole = _span(graph, pattern, start, run[-1] - start + 1)
+            found |= {
+                members[offset]: _every(graph, whole, stride, offset - start) for offset in run
+            }
+    return found
+
+
+def _span(graph: Graph, pattern: _Pattern, start: int, used: int) -> Node:
+    """stride * lanes elements. Those past the last one that is used hold anything."""
+    lanes, size = pattern.lanes, pattern.stride * pattern.lanes
+    unused = pattern.stride - used
+    if pattern.mask or not unused or (pattern.storage.end is None and unused <= _MOST_WASTE):
+        return _dense(graph, pattern, start, size, used)
+    # The last load is moved back to end at the last element used, so it overlaps the one before.
+    starts = [min(each, size - unused - lanes) for each in range(0, size, lanes)]
+    pieces = [_dense(graph, pattern, start + each, lanes, used) for each in starts]
+    positions = [i - starts[i // lanes] + i // lanes * lanes for i in range(size - unused)]
+    return graph.shuffle(pieces, positions + positions[-1:] * unused)
+
+
+def _every(graph: Graph, whole: Node, stride: int, first: int) -> Node:
+    """Halving the stride in steps shares shuffles between the channels, as a transposition does."""
+    while stride > 4 and stride % 2 == 0:
+        whole = graph.shuffle([whole], range(first % 2, whole.type.lanes, 2))
+        stride, first = stride // 2, first // 2
+    return graph.shuffle([whole], range(first, whole.type.lanes, stride))
+
+
+def _merge_stores(graph: Graph, block: Block) -> Iterator[Statement]:
+    position = 0
+    while position < len(block):
+        statement = block[position]
+        target = statement.targets[0] if isinstance(statement, Store) else None
+        count = max(target.payload[1], 1) if target and target.op is Op.STRIDED else 1
+        merged = _merged(graph, block[position : position + count])
+        yield merged or statement
+        position += count if merged else 1
+
+
+def _merged(graph: Graph, run: Block) -> Store | None:
+    """One dense store, if these fill every place between their lanes."""
+    stores = [each for each in run if isinstance(each, Store) and len(each.targets) == 1]
+    if (
+        not stores
+        or len(stores) < len(run)
+        or any(s.targets[0].op is not Op.STRIDED for s in stores)
+    ):
+        return None
+    patterns, offsets = zip(*(_pattern_of(graph, each.targets[0]) for each in stores), strict=True)
+    pattern, start = patterns[0], min(offsets)
+    stride, lanes = pattern.stride, pattern.lanes
+    if stride == -1 and not pattern.mask:
+        target = _dense(graph, pattern, start + 1 - lanes, lanes, 1)
+        value = graph.shuffle(stores[0].sources, range(lanes)[::-1])
+        return replace(stores[0], targets=(target,), sources=(value,))
+    if len(set(patterns)) > 1 or sorted(offsets) != list(range(start, start + stride)):
+        return None
+    values = [stores[offsets.index(start + i)].sources[0] for i in range(stride)]
+    if depends_of([*values, pattern.base]) & pattern.storage.bit or not pattern.is_dense_enough(
+        stride
+    ):
+        return None
+    target = _dense(graph, pattern, start, stride * lanes, stride)
+    return replace(stores[0], targets=(target,), sources=(_interleaved(graph, values),))
+
+
+def _interleaved(graph: Graph, vectors: list[Node]) -> Node:
+    if len(vectors) > 4 and len(vectors) % 2 == 0:
+        vectors = [_interleaved(graph, vectors[parity::2]) for parity in (0, 1)]
+    lanes = vectors[0].type.lanes
+    return graph.shuffle(
+        vectors, (k * lanes + i for i in range(lanes) for k in range(len(vectors)))
+    )
