@@ -10,6 +10,7 @@ import click
 from benchmarks.build_time import report_chains, report_commands, report_matrix
 from benchmarks.compilers import HERE, Compiler
 from benchmarks.jit_time import report_jit
+from benchmarks.overhead import report_overhead
 from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
 from benchmarks.workloads import GALLERY, PORTABLE, Workload
 
@@ -106,6 +107,13 @@ def chains(halide: bool, timeout: int) -> None:
 def jit(workloads: list[Workload]) -> None:
     """Time of the first realize with a cold cache, and of repeated calls, at 128x128."""
     report_jit(workloads)
+
+
+@main.command()
+@click.option("--rounds", default=5)
+def overhead(rounds: int) -> None:
+    """Time that the runtime adds to a call: parallel loops, entry checks and scratch memory."""
+    report_overhead(rounds)
 
 
 if __name__ == "__main__":

@@ -499,6 +499,9 @@ int halide_device_release_crop(void *user_context, halide_buffer_t *part);
 int halide_device_wrap_native(void *user_context, halide_buffer_t *buffer, uint64_t handle,
                               const halide_device_interface_t *device);
 int halide_device_detach_native(void *user_context, halide_buffer_t *buffer);
+/* Whether freed device memory is kept, as it is at first. Turning that off frees what was kept. */
+int halide_reuse_device_allocations(void *user_context, bool keeps);
+bool halide_can_reuse_device_allocations(void *user_context);
 /* The GPU to use, or -1 for any. Until it is set, HL_GPU_DEVICE gives it. */
 void halide_set_gpu_device(int index);
 int halide_get_gpu_device(void *user_context);

@@ -27,9 +27,6 @@ uintptr_t halide_cuda_get_device_ptr(void *user_context, struct halide_buffer_t 
 
 /* Freed device memory is kept for later calls. This gives it back to the driver. */
 int halide_cuda_release_unused_device_allocations(void *user_context);
-/* Whether freed device memory is kept, as it is at first. */
-int halide_reuse_device_allocations(void *user_context, bool keeps);
-bool halide_can_reuse_device_allocations(void *user_context);
 
 /* Pipelines run in the primary context of the GPU that halide_get_gpu_device names, on its default
  * stream. To choose others, define these three functions or set handlers for them. Each returns 0

@@ -147,8 +147,8 @@ static COLD void mark_outputs_dirty(const halide_filter_metadata_t *metadata, vo
 }
 
 /* A pipeline that has a device keeps the dirty flags itself. */
-static inline int check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query,
-                                bool has_device) {
+static NOINLINE int check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query,
+                                  bool has_device) {
     const halide_filter_metadata_t *metadata = frame->metadata;
     bool all_plain = true;
     *is_query = 0;
@@ -167,8 +167,37 @@ static inline int check_buffers(halogen_frame *frame, void **arguments, int64_t 
     return 0;
 }
 
+/* Whether the buffer is of the usual kind, which check_buffer would accept: on the host alone, with
+ * elements, and with no negative stride. */
+static inline bool is_ordinary(const halide_filter_argument_t *argument,
+                               const halide_buffer_t *buffer) {
+    if (!buffer || !buffer->host || !buffer->dim || buffer->device) return false;
+    if (buffer->flags & halide_buffer_flag_device_dirty) return false;
+    if (!same_type(buffer->type, argument->type)) return false;
+    if (buffer->dimensions != argument->dimensions) return false;
+    uint64_t bytes = (uint64_t)element_bytes(buffer->type), span = 1;
+    for (const halide_dimension_t *dim = buffer->dim, *end = dim + buffer->dimensions; dim < end;
+         dim++) {
+        int32_t last;
+        if (dim->extent <= 0 || dim->stride < 0) return false;
+        if (__builtin_add_overflow(dim->min, dim->extent - 1, &last)) return false;
+        span += (uint64_t)dim->stride * (uint64_t)(dim->extent - 1);
+        if (span > MAX_SPAN_BYTES / 8) return false;
+    }
+    uintptr_t host = (uintptr_t)buffer->host;
+    return !(host & (bytes - 1)) && host + (uintptr_t)(span * bytes) > host;
+}
+
 EXPORT int halogen_check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query) {
-    return check_buffers(frame, arguments, is_query, false);
+    const halide_filter_argument_t *described = frame->metadata->arguments;
+    for (int i = 0, count = frame->metadata->num_arguments; i < count; i++) {
+        if (described[i].kind == halide_argument_kind_input_scalar) continue;
+        if (UNLIKELY(!is_ordinary(&described[i], arguments[i]))) {
+            return check_buffers(frame, arguments, is_query, false);
+        }
+    }
+    *is_query = 0;
+    return 0;
 }
 
 static COLD int refuse_region(halogen_frame *frame, int64_t argument, int d, halide_dimension_t dim,

@@ -14,7 +14,6 @@ struct device_block {
 static struct {
     struct device_block *busy, *idle; /* the most recent first */
     uint64_t busy_bytes, peak_bytes;
-    bool frees_at_once;
 } device_pool;
 
 static void move_block(struct device_block **from, struct device_block **to) {
@@ -104,6 +103,7 @@ static int device_acquire(struct session *session, uint64_t bytes, const char *n
 }
 
 static void device_release(uint64_t address, void *stream) {
+    halogen_set_device_pool(halide_cuda_release_unused_device_allocations);
     os_lock(&cuda_mutex);
     struct device_block **link = &device_pool.busy;
     while (*link && address - (*link)->address >= (*link)->bytes) link = &(*link)->next;
@@ -111,7 +111,7 @@ static void device_release(uint64_t address, void *stream) {
         (*link)->stream = stream;
         device_pool.busy_bytes -= (*link)->bytes;
         move_block(link, &device_pool.idle);
-        if (device_pool.frees_at_once) keep_at_most(0);
+        if (!halide_can_reuse_device_allocations(NULL)) keep_at_most(0);
     }
     os_unlock(&cuda_mutex);
 }
@@ -138,19 +138,4 @@ EXPORT int halide_cuda_release_unused_device_allocations(void *user_context) {
     device_pool.peak_bytes = device_pool.busy_bytes;
     os_unlock(&cuda_mutex);
     return 0;
-}
-
-EXPORT int halide_reuse_device_allocations(void *user_context, bool keeps) {
-    os_lock(&cuda_mutex);
-    device_pool.frees_at_once = !keeps;
-    os_unlock(&cuda_mutex);
-    return keeps ? 0 : halide_cuda_release_unused_device_allocations(user_context);
-}
-
-EXPORT bool halide_can_reuse_device_allocations(void *user_context) {
-    (void)user_context;
-    os_lock(&cuda_mutex);
-    bool keeps = !device_pool.frees_at_once;
-    os_unlock(&cuda_mutex);
-    return keeps;
 }

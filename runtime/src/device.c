@@ -171,6 +171,22 @@ EXPORT int halide_buffer_copy(void *user_context, halide_buffer_t *from,
     return 0;
 }
 
+static atomic_bool frees_device_memory_at_once;
+static _Atomic(device_pool_trim) trim_device_pool;
+
+EXPORT void halogen_set_device_pool(device_pool_trim trim) { trim_device_pool = trim; }
+
+EXPORT int halide_reuse_device_allocations(void *user_context, bool keeps) {
+    frees_device_memory_at_once = !keeps;
+    device_pool_trim trim = trim_device_pool;
+    return keeps || !trim ? 0 : trim(user_context);
+}
+
+EXPORT bool halide_can_reuse_device_allocations(void *user_context) {
+    (void)user_context;
+    return !frees_device_memory_at_once;
+}
+
 enum { GPU_UNDECIDED = INT32_MIN };
 static atomic_int chosen_gpu = GPU_UNDECIDED;
 

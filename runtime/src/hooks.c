@@ -8,7 +8,7 @@
         type previous = atomic_exchange(&name##_hook, handler); \
         return previous ? previous : halide_default_##name;     \
     }                                                           \
-    static inline type current_##name(void) {                   \
+    __attribute__((unused)) static type current_##name(void) {  \
         type handler = name##_hook;                             \
         return handler ? handler : halide_default_##name;       \
     }
@@ -48,7 +48,10 @@ EXPORT int halide_default_do_task(void *user_context, halide_task_t task, int in
 }
 
 EXPORT int halide_do_task(void *user_context, halide_task_t task, int index, uint8_t *closure) {
-    return current_do_task()(user_context, task, index, closure);
+    /* This runs for every task, so it does what the default would, without the call. */
+    halide_do_task_t handler = do_task_hook;
+    return UNLIKELY(handler) ? handler(user_context, task, index, closure)
+                             : task(user_context, index, closure);
 }
 
 EXPORT int32_t halide_trace(void *user_context, const halide_trace_event_t *event) {

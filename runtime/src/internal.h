@@ -17,6 +17,7 @@
 #endif
 
 #define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define LOAD_RELAXED(object) atomic_load_explicit(&(object), memory_order_relaxed)
@@ -97,6 +98,13 @@ struct byte_range {
 static inline struct byte_range host_bytes(const halide_buffer_t *buffer);
 /* "input" or "output", for a message. */
 static int64_t role_word(const halide_filter_argument_t *argument);
+
+/* ---- device.c */
+
+/* Names the function that frees the device memory being kept. This is exported because a program
+ * may get device.c from a CPU library and the device's pool from another. */
+typedef int (*device_pool_trim)(void *user_context);
+void halogen_set_device_pool(device_pool_trim trim);
 
 /* ---- lifetime.c */
 

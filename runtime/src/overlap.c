@@ -153,7 +153,7 @@ static COLD int check_pair(halogen_frame *frame, void **arguments, int output, i
                               string_word(described[other].name), string_word(hint)));
 }
 
-EXPORT int halogen_check_overlap(halogen_frame *frame, void **arguments, const char *sharing) {
+static NOINLINE int check_overlap(halogen_frame *frame, void **arguments, const char *sharing) {
     const halide_filter_argument_t *described = frame->metadata->arguments;
     int count = frame->metadata->num_arguments;
     for (int output = 0; output < count; output++) {
@@ -179,6 +179,37 @@ EXPORT int halogen_check_overlap(halogen_frame *frame, void **arguments, const c
                 check_pair(frame, arguments, output, other, is_input ? sharing[other] : 'n');
             if (error) return error;
         }
+    }
+    return 0;
+}
+
+/* The end of a buffer's memory if each stride clears all the dimensions before it, as in a planar
+ * image or a crop of one. Otherwise 0. */
+static inline uintptr_t planar_end(const halide_buffer_t *buffer) {
+    int64_t reach = 0;
+    for (const halide_dimension_t *dim = buffer->dim, *end = dim + buffer->dimensions; dim < end;
+         dim++) {
+        if (dim->stride <= reach || dim->extent == 0) return 0;
+        reach += (int64_t)dim->stride * (dim->extent - 1);
+    }
+    return (uintptr_t)buffer->host + (uintptr_t)((reach + 1) * element_bytes(buffer->type));
+}
+
+/* The usual case takes one pass: the buffers are planar, and from the first output on, each lies
+ * outside the range that spans all those before it. */
+EXPORT int halogen_check_overlap(halogen_frame *frame, void **arguments, const char *sharing) {
+    const halide_filter_argument_t *described = frame->metadata->arguments;
+    struct byte_range earlier = {UINTPTR_MAX, 0};
+    bool has_output = false;
+    for (int i = 0, count = frame->metadata->num_arguments; i < count; i++) {
+        if (described[i].kind == halide_argument_kind_input_scalar) continue;
+        const halide_buffer_t *buffer = arguments[i];
+        uintptr_t begin = (uintptr_t)buffer->host, end = begin ? planar_end(buffer) : 0;
+        has_output |= described[i].kind == halide_argument_kind_output_buffer;
+        bool may_clash = has_output && begin < earlier.end && earlier.begin < end;
+        if (UNLIKELY(!end || may_clash)) return check_overlap(frame, arguments, sharing);
+        if (begin < earlier.begin) earlier.begin = begin;
+        if (end > earlier.end) earlier.end = end;
     }
     return 0;
 }

@@ -6,7 +6,8 @@
 
 /* In nanoseconds of work. */
 enum {
-    WORTH_SHARING = 3000, /* with a thread that is awake */
+    WORTH_SHARING = 1300, /* with threads that are awake */
+    VISIT_TIME = 100,     /* added to that for each thread, since they all look at the loop */
     WORTH_WAKING = 50000,
     CHUNK_TIME = 2000,
     UNKNOWN_COST = WORTH_WAKING,
@@ -30,8 +31,9 @@ static void record_cost(_Atomic uint32_t *entry, int64_t time, int64_t task_coun
     }
 }
 
-/* Runs tasks from tasks->first on while what remains looks too short to share. Updates *cost. */
-static int run_while_short(struct tasks *tasks, int64_t *cost, _Atomic uint32_t *entry) {
+/* Runs tasks from tasks->first on until they have taken `limit` nanoseconds. Updates *cost. */
+static int run_while_short(struct tasks *tasks, int64_t limit, int64_t *cost,
+                           _Atomic uint32_t *entry) {
     int64_t first = tasks->first, start = rough_clock(), time;
     int error;
     do {
@@ -40,7 +42,7 @@ static int run_while_short(struct tasks *tasks, int64_t *cost, _Atomic uint32_t 
         error = run_tasks(tasks, tasks->first, end);
         tasks->first = end;
         time = rough_clock() - start;
-    } while (!error && tasks->first < tasks->end && time < WORTH_SHARING);
+    } while (!error && tasks->first < tasks->end && time < limit);
     record_cost(entry, time, tasks->first - first);
     *cost = LOAD_RELAXED(*entry);
     return error;
@@ -61,8 +63,10 @@ static int run_shared(const struct tasks *tasks, int threads, int64_t cost,
     int64_t done = 0;
     unsigned cursor = 0;
     bool may_wake = pool_could_wake(loop);
+    start = rough_clock(); /* counting the offer would make a shared loop look worth sharing */
     for (int64_t count = 1; count; done += count) {
-        if (may_wake && rough_clock() - LOAD_RELAXED(streak.began) + size * cost >= WORTH_WAKING) {
+        int64_t left = (size - done) * cost;
+        if (may_wake && rough_clock() - LOAD_RELAXED(streak.began) + left >= WORTH_WAKING) {
             int64_t before = rough_clock();
             pool_wake(loop);
             start += rough_clock() - before;
@@ -85,8 +89,9 @@ EXPORT int halide_default_do_par_for(void *user_context, halide_task_t task, int
     _Atomic uint32_t *entry = &task_costs[hash_address((uintptr_t)task, COST_TABLE_BITS)];
     int64_t cost = LOAD_RELAXED(*entry);
     if (!cost) cost = UNKNOWN_COST;
-    if (cost * extent < WORTH_SHARING) {
-        int error = run_while_short(&tasks, &cost, entry);
+    int64_t worth_sharing = WORTH_SHARING + VISIT_TIME * threads;
+    if (cost * extent < worth_sharing) {
+        int error = run_while_short(&tasks, worth_sharing, &cost, entry);
         if (error || tasks.first == tasks.end) return error;
     }
     return run_shared(&tasks, threads, cost, entry);

@@ -86,6 +86,9 @@ static void close_loop(struct loop *loop) {
 
 /* Works on another thread's loop. A thread that owns `awaited` leaves once that is over. */
 static void visit(struct loop *loop, unsigned home, const struct loop *awaited) {
+    /* The owner has just written these, so fetch them together. */
+    __builtin_prefetch(&loop->tasks);
+    __builtin_prefetch(&loop->ranges[home % MAX_RANGES], 1);
     loop->visitors++;
     if (pool.open & loop_bit(loop)) {
         unsigned cursor = 0;
