@@ -41,14 +41,21 @@ inline bool CheckFail(bool condition, const char *message) {
     std::exit(1);
 }
 
+template <typename T>
+constexpr bool is_half = halide_type_of<T>() == halide_type_t(halide_type_float, 16);
+
 // Converts one sample. An integer's range, read as unsigned, stands for 0 to 1. Floats outside that
 // range saturate, and NaN becomes 0. A bool is the number 0 or 1.
 template <typename To, typename From>
 To convert(const From &sample) {
     constexpr bool from_float = std::is_floating_point_v<From>;
     constexpr bool to_float = std::is_floating_point_v<To>;
-    if constexpr (std::is_same_v<To, bool> || std::is_same_v<From, bool> ||
-                  (from_float && to_float)) {
+    if constexpr (is_half<From>) {
+        return convert<To>(float(sample));
+    } else if constexpr (is_half<To>) {
+        return To(convert<float>(sample));
+    } else if constexpr (std::is_same_v<To, bool> || std::is_same_v<From, bool> ||
+                         (from_float && to_float)) {
         return To(sample);
     } else if constexpr (from_float && sizeof(To) == 8) {
         return convert<To>(convert<uint32_t>(sample));
@@ -87,6 +94,9 @@ struct TypeList {
     }
 };
 using SampleTypes = TypeList<bool, uint8_t, uint16_t, uint32_t, uint64_t, int8_t, int16_t, int32_t,
+#ifdef HALIDE_CPP_COMPILER_HAS_FLOAT16
+                             _Float16,
+#endif
                              int64_t, float, double>;
 
 inline std::string describe(halide_type_t type, int dimensions) {
@@ -95,24 +105,34 @@ inline std::string describe(halide_type_t type, int dimensions) {
            std::to_string(type.bits);
 }
 
-template <typename To>
-Image converted(const ConstImage &source) {
-    Image result = Runtime::Buffer<To>::make_with_shape_of(source);
-    const bool is_known = SampleTypes::dispatch(source.type(), [&](auto example) {
-        using From = decltype(example);
-        result.as<To>().for_each_value([](To &to, From from) { to = Internal::convert<To>(from); },
-                                       source.as<const From>());
+// Each pair of types costs the C++ compiler time. So `Targets` lists only those that `type` can be,
+// and the work for a pair is one plain loop.
+template <typename Targets>
+std::string convert_samples(const ConstImage &source, halide_type_t type, Image &result) {
+    const Image dense = source.copy();
+    Image target(type, nullptr, dense.dimensions(), dense.raw_buffer()->dim);
+    target.allocate();
+    target.set_host_dirty();
+    const size_t count = dense.number_of_elements();
+    bool is_known = false;
+    Targets::dispatch(type, [&](auto to_example) {
+        is_known = SampleTypes::dispatch(dense.type(), [&](auto from_example) {
+            using To = decltype(to_example);
+            const auto *from = static_cast<const decltype(from_example) *>(dense.data());
+            To *to = static_cast<To *>(target.data());
+            for (size_t i = 0; i < count; i++) to[i] = Internal::convert<To>(from[i]);
+        });
     });
-    Internal::CheckFail(is_known, "Only bools, integers, float and double can be converted.");
-    result.set_host_dirty();
-    return result;
+    if (is_known) return result = target, "";
+    return "a " + describe(dense.type(), dense.dimensions()) + " image cannot be converted to a " +
+           describe(type, dense.dimensions()) + " one";
 }
 
-inline Image converted(const ConstImage &source, halide_type_t type) {
+template <typename Targets>
+Image converted(const ConstImage &source, halide_type_t type) {
     Image result;
-    const bool is_known = SampleTypes::dispatch(
-        type, [&](auto example) { result = converted<decltype(example)>(source); });
-    Internal::CheckFail(is_known, "Only bools, integers, float and double can be converted.");
+    const std::string problem = convert_samples<Targets>(source, type, result);
+    Internal::CheckFail(problem.empty(), ("convert_image: " + problem + ".").c_str());
     return result;
 }
 
@@ -199,7 +219,7 @@ inline std::string write_picture(const Format &format, const ConstImage &image,
     if (!format.channels.count(image.channels())) {
         return "the format cannot hold " + std::to_string(image.channels()) + " channels";
     }
-    if (!image.data() || !image.number_of_elements()) return "the image is empty";
+    if (!image.number_of_elements()) return "the image is empty";
     Raster raster(image);
     std::FILE *file = std::fopen(path.c_str(), "wb");
     if (!file) return std::strerror(errno);
@@ -214,9 +234,15 @@ std::string write_image(ImageType &source, const std::string &path, bool may_con
     if (const char *problem = format_problem(format)) return problem;
     if constexpr (!std::is_const_v<ImageType>) source.copy_to_host();
     if (source.device_dirty()) return "its data is on a device; call copy_to_host first";
+    if (!source.data() && source.number_of_elements()) return "the buffer has no host memory";
     ConstImage image = source;
     const halide_type_t type = saved_type(*format, image.type());
-    if (may_convert && type != image.type()) image = converted(image, type);
+    if (may_convert && type != image.type()) {
+        Image rescaled;
+        const auto problem = convert_samples<TypeList<uint8_t, uint16_t>>(image, type, rescaled);
+        if (!problem.empty()) return problem;
+        image = rescaled;
+    }
     if (format->encode) return write_picture(*format, image, path);
     const char *problem = halogen_write_array(path.c_str(), image.raw_buffer());
     return problem ? problem : "";
@@ -245,7 +271,11 @@ std::string load_into(ImageType &target, const std::string &path, bool may_conve
             return "it holds a " + describe(image.type(), image.dimensions()) + " image, not a " +
                    describe(wanted, image.dimensions()) + " one; use load_and_convert_image";
         }
-        if (image.type() != wanted) image = converted(image, wanted);
+        if (image.type() != wanted) {
+            using Wanted = TypeList<std::remove_const_t<typename ImageType::ElemType>>;
+            const std::string refusal = convert_samples<Wanted>(image, wanted, image);
+            if (!refusal.empty()) return refusal;
+        }
     }
     target = std::move(image);
     return "";
@@ -281,12 +311,13 @@ private:
 struct ImageTypeConversion {
     template <typename To, typename ImageType>
     static auto convert_image(const ImageType &image) {
-        return Runtime::Buffer<To>(Detail::converted<To>(image));
+        const halide_type_t type = halide_type_of<To>();
+        return Runtime::Buffer<To>(Detail::converted<Detail::TypeList<To>>(image, type));
     }
 
     template <typename = void, typename ImageType>
     static Runtime::Buffer<void> convert_image(const ImageType &image, halide_type_t type) {
-        return Detail::converted(image, type);
+        return Detail::converted<Detail::SampleTypes>(image, type);
     }
 };
 

@@ -38,6 +38,11 @@ inline std::string read_elements(const Bytes &file, uint64_t at, const halogen_a
     if (double(at) + count * element.bytes() > double(file.size())) return cut_short;
     image = Image(element, extents);
     if (image.data()) std::memcpy(image.data(), file.data() + at, image.size_in_bytes());
+    if (element.bits == 1) {
+        // A byte other than 0 or 1 is not a valid bool.
+        uint8_t *bytes = static_cast<uint8_t *>(image.data());
+        for (size_t i = 0; i < image.size_in_bytes(); i++) bytes[i] = bytes[i] != 0;
+    }
     return "";
 }
 
