@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.helpers.tools import require_tool, unavailable
 
 HERE = Path(__file__).parent
+PROGRAMS = HERE / "programs"
 RUNTIME = HERE.parents[1] / "runtime"
 OUR_HEADERS = [f"-I{RUNTIME / 'include'}", f"-I{RUNTIME / 'tools'}"]
 STRICT = ["-Wall", "-Wextra", "-Werror"]
@@ -38,3 +39,19 @@ def run(*command, **options):
 def build(compiler, output, *arguments):
     run(require_tool(compiler), "-o", output, *arguments, "-pthread", "-lm")
     return output
+
+
+def failure(*command, **options):
+    """The exit status and standard error of a command that must fail."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=40, **options)
+    assert done.returncode != 0, done.stdout
+    return done.returncode, done.stderr
+
+
+def build_both(folder, source, *libraries):
+    """One C++ program on our headers, under the sanitizers, and on Halide's."""
+    common = ["-std=c++17", PROGRAMS / source, *libraries]
+    return (
+        build("g++", folder / "ours", *OUR_HEADERS, *STRICT, *ADDRESS_SANITIZER, *common),
+        build("g++", folder / "halides", *halide_headers(), *common),
+    )

@@ -35,7 +35,7 @@ EMULATED = {
 }
 FLAGS = [
     *("-O1", "-g", *STRICT, "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
-    *(*OUR_HEADERS, f"-I{RUNTIME / 'src'}"),
+    *("-D_GNU_SOURCE=", *OUR_HEADERS, f"-I{RUNTIME / 'src'}"),
 ]
 
 

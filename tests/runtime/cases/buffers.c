@@ -22,7 +22,8 @@ TEST(each_bad_buffer_gets_its_code_and_message) {
     CHECK_FAILS(check(NULL, good), -12, "demo: input image is a null pointer.");
     CHECK_FAILS(check(good, NULL), -12, "demo: output result is a null pointer.");
     bad->type = (halide_type_t){halide_type_float, 32, 1};
-    CHECK_FAILS(check(bad, good), -3, "must have type uint8, but the buffer passed has type float32");
+    CHECK_FAILS(check(bad, good), -3,
+                "must have type uint8, but the buffer passed has type float32");
     bad->type = (halide_type_t){halide_type_uint, 1, 4};
     CHECK_FAILS(check(bad, good), -3, "has type boolx4");
     CHECK_FAILS(check(BUFFER(UINT(8), pixels, {0, 4, 1}), good), -43,
@@ -105,7 +106,8 @@ TEST(an_extern_stage_gets_a_whole_descriptor) {
     halide_buffer_t buffer;
     memcpy(&buffer, memory, sizeof buffer);
     CHECK(buffer.host == pixels && !buffer.device && !buffer.device_interface && !buffer.flags);
-    CHECK(buffer.type.code == halide_type_float && buffer.type.bits == 32 && buffer.type.lanes == 1);
+    CHECK(buffer.type.code == halide_type_float && buffer.type.bits == 32 &&
+          buffer.type.lanes == 1);
     CHECK(buffer.dimensions == 2 && (void *)buffer.dim == memory + 7);
     CHECK(!memcmp(buffer.dim, (halide_dimension_t[]){{1, 2, 3, 0}, {4, 5, 6, 0}}, 32));
 }
@@ -119,29 +121,46 @@ static int32_t awkward_number(void) {
     }
 }
 
-/* The sanitizers watch for overflow. Nothing reads the elements, so any address will do. */
-TEST(fuzzed_descriptors_give_a_result_or_one_error) {
+static void fuzz_buffer(halide_buffer_t *buffer, halide_dimension_t *dims) {
+    const uintptr_t bases[] = {0, UINTPTR_MAX - 4095, UINTPTR_MAX / 4 + 1, UINTPTR_MAX / 4 + 1};
+    uintptr_t offset = 8 * (uintptr_t)random_between(0, 20) + (random_between(0, 40) == 0);
+    buffer->host = (uint8_t *)(bases[random_between(0, 3)] + offset);
+    buffer->dim = dims;
+    for (int d = 0; d < buffer->dimensions; d++) {
+        dims[d] = (halide_dimension_t){awkward_number(), awkward_number(), awkward_number()};
+    }
+}
+
+/* Checks the first `count` arguments, of which the fourth is harmless. */
+static int check_all(const halide_filter_argument_t *described, void **arguments, int count) {
+    halogen_frame frame = {.metadata =
+                               &(halide_filter_metadata_t){1, count, described, "", "fuzz"}};
+    int error = halogen_check_buffers(&frame, arguments, &is_query);
+    if (!error && !is_query) error = halogen_check_overlap(&frame, arguments, "snna");
+    CHECK(!error || took_error("fuzz: "));
+    return error ? error : (int)is_query;
+}
+
+/* The sanitizers watch for overflow. Nothing reads the elements, so any address will do. A flipped
+ * input keeps the checks off their quick paths. */
+TEST(fuzzed_descriptors_give_the_same_result_on_the_quick_and_the_full_path) {
+    halide_buffer_t *flipped = BUFFER(UINT(8), pixels + 1, {0, 2, -1});
     int accepted = 0;
     for (int round = 0; round < 100000; round++) {
-        uint8_t bits = (uint8_t)(8 << random_between(0, 3));
-        int dimensions = (int)random_between(0, 4);
-        halide_filter_argument_t described[] = {{"a", 1, dimensions, UINT(bits)},
-                                                {"b", 2, dimensions, UINT(bits)}};
-        halogen_frame frame = {.metadata = &(halide_filter_metadata_t){1, 2, described, "", "fuzz"}};
-        halide_dimension_t dims[2][4];
-        halide_buffer_t buffers[2];
-        for (int i = 0; i < 2; i++) {
-            const uintptr_t bases[] = {0, UINTPTR_MAX - 4095, UINTPTR_MAX / 4 + 1, UINTPTR_MAX / 4 + 1};
-            uintptr_t host = bases[random_between(0, 3)] + 8 * (uintptr_t)random_between(0, 20);
-            buffers[i] = (halide_buffer_t){0, 0, (uint8_t *)host, 0, UINT(bits), dimensions, dims[i]};
-            for (int d = 0; d < dimensions; d++) {
-                dims[i][d] = (halide_dimension_t){awkward_number(), awkward_number(), awkward_number()};
-            }
+        halide_filter_argument_t described[4] = {[3] = {"flipped", 1, 1, UINT(8)}};
+        halide_dimension_t dims[3][4];
+        halide_buffer_t buffers[3];
+        for (int i = 0; i < 3; i++) {
+            halide_type_t type = UINT(8 << random_between(0, 3));
+            int dimensions = (int)random_between(0, random_between(1, 4));
+            described[i] = (halide_filter_argument_t){"a", random_between(1, 2), dimensions, type};
+            buffers[i] = (halide_buffer_t){.type = type, .dimensions = dimensions};
+            fuzz_buffer(&buffers[i], dims[i]);
         }
-        void *arguments[] = {&buffers[0], &buffers[1]};
-        int error = halogen_check_buffers(&frame, arguments, &is_query);
-        if (!error && !is_query) error = halogen_check_overlap(&frame, arguments, "sn");
-        CHECK(error ? took_error("fuzz: ") : ++accepted);
+        void *arguments[] = {&buffers[0], &buffers[1], &buffers[2], flipped};
+        int result = check_all(described, arguments, 3);
+        CHECK(result == check_all(described, arguments, 4));
+        accepted += result == 0;
     }
-    CHECK(accepted > 20000 && accepted < 80000);
+    CHECK(accepted > 10000 && accepted < 80000);
 }

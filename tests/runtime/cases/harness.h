@@ -2,7 +2,6 @@
 #ifndef HARNESS_H
 #define HARNESS_H
 
-#define _GNU_SOURCE
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,11 +10,9 @@
 
 void register_test(const char *name, void (*run)(void));
 
-#define TEST(name)                                                   \
-    static void name(void);                                          \
-    __attribute__((constructor)) static void register_##name(void) { \
-        register_test(#name, name);                                  \
-    }                                                                \
+#define TEST(name)                                                                                 \
+    static void name(void);                                                                        \
+    __attribute__((constructor)) static void register_##name(void) { register_test(#name, name); } \
     static void name(void)
 
 _Noreturn void fail_at(const char *file, int line, const char *condition);
@@ -39,10 +36,10 @@ extern const halide_filter_metadata_t demo;
 #define WORDS(...) ((const int64_t[]){__VA_ARGS__})
 
 /* The arguments after `memory` are a {min, extent, stride} for each dimension. */
-#define BUFFER(element, memory, ...)                                                             \
-    (&(halide_buffer_t){                                                                         \
-        .host = (uint8_t *)(memory),                                                             \
-        .type = element,                                                                         \
+#define BUFFER(element, memory, ...)                                                            \
+    (&(halide_buffer_t){                                                                        \
+        .host = (uint8_t *)(memory),                                                            \
+        .type = element,                                                                        \
         .dimensions = sizeof((halide_dimension_t[]){__VA_ARGS__}) / sizeof(halide_dimension_t), \
         .dim = (halide_dimension_t[]){__VA_ARGS__}})
 

@@ -1,6 +1,6 @@
-#include "harness.h"
-
 #include <math.h>
+
+#include "harness.h"
 
 static int64_t double_word(double value) {
     int64_t word;
@@ -14,8 +14,10 @@ static bool prints(const char *expected, const char *format, const int64_t *valu
 }
 
 TEST(every_conversion_prints) {
-    CHECK(prints("-9223372036854775808 18446744073709551615 0", "%d %u %d", WORDS(INT64_MIN, -1, 0)));
-    CHECK(prints("true false 0xff 100% %d", "%b %b %p 100%% %s", WORDS(1, 0, 255, (uintptr_t) "%d")));
+    CHECK(
+        prints("-9223372036854775808 18446744073709551615 0", "%d %u %d", WORDS(INT64_MIN, -1, 0)));
+    CHECK(
+        prints("true false 0xff 100% %d", "%b %b %p 100%% %s", WORDS(1, 0, 255, (uintptr_t) "%d")));
     CHECK(prints("nan inf -inf", "%f %e %f",
                  WORDS(double_word(-NAN), double_word(INFINITY), double_word(-INFINITY))));
     char long_text[5000] = {0};
@@ -30,8 +32,17 @@ static void check_float(double value) {
 }
 
 TEST(floats_print_as_printf_would) {
-    const double edges[] = {0.0,       -0.0,      0.0000005, 0.9999995, 9.9999996, 0.0078125,
-                            0.0234375, 1234567.5, 5e-324,    1e-7,      0x1.fffffffffffffp1023,
+    const double edges[] = {0.0,
+                            -0.0,
+                            0.0000005,
+                            0.9999995,
+                            9.9999996,
+                            0.0078125,
+                            0.0234375,
+                            1234567.5,
+                            5e-324,
+                            1e-7,
+                            0x1.fffffffffffffp1023,
                             0x1.fffffffffffffp-1022};
     for (size_t i = 0; i < sizeof edges / sizeof *edges; i++) check_float(edges[i]);
     for (int i = 0; i < 3000; i++) {
@@ -63,7 +74,8 @@ static int refuse_everything(int count, const uint64_t *features) { return 0; }
 TEST(a_refused_processor_feature_is_named) {
 #ifdef __x86_64__
     int feature = halide_target_feature_avx2;
-    const char *message = "demo: this processor cannot run code built for some-target: it lacks avx2.";
+    const char *message =
+        "demo: this processor cannot run code built for some-target: it lacks avx2.";
 #else
     int feature = halide_target_feature_arm_dot_prod;
     const char *message = "it lacks arm_dot_prod.";

@@ -16,7 +16,8 @@ TEST(disjoint_parts_of_a_large_image_do_not_overlap) {
     CHECK(check(left, VIEW(W * H - 1, {0, W / 2, -1}, {0, H, -W}), "nnn") == 0);
     CHECK(check(left, VIEW(W / 2, {0, H, W}, {0, W / 4, 2}), "nnn") == 0);
     CHECK(check(left, VIEW(W / 2, {0, 9, 1}, {0, H / 3, 3 * W}), "nnn") == 0);
-    CHECK(check(VIEW(0, {0, W, 1}, {0, H / 2, 2 * W}), VIEW(W, {0, W, 1}, {0, H / 2, 2 * W}), "nnn") == 0);
+    CHECK(check(VIEW(0, {0, W, 1}, {0, H / 2, 2 * W}), VIEW(W, {0, W, 1}, {0, H / 2, 2 * W}),
+                "nnn") == 0);
     CHECK(check(VIEW(0, {0, W, 3}, {0, H, 3 * W}), VIEW(2, {0, W, 3}, {0, H, 3 * W}), "nnn") == 0);
     CHECK(check(VIEW(0, {0, W * H, 4}), VIEW(1, {0, W * H, 6}), "nnn") == 0);
     CHECK_FAILS(check(left, VIEW(W / 2 - 1, {0, W / 2, 1}, {0, H, W}), "nnn"), -8,
@@ -33,7 +34,8 @@ TEST(sharing_allows_what_it_says) {
     CHECK_FAILS(check(image, in_place, "nnn"), -8, "Give the output its own memory");
     CHECK_FAILS(check(image, shifted, "snn"), -8, "To run in place");
     CHECK_FAILS(check(image, VIEW(0, {0, 8, 8}, {0, 8, 1}), "snn"), -8, "To run in place");
-    CHECK_FAILS(check(image, BUFFER(UINT(16), MEMORY, {0, 8, 1}, {0, 8, 8}), "snn"), -8, "overlaps");
+    CHECK_FAILS(check(image, BUFFER(UINT(16), MEMORY, {0, 8, 1}, {0, 8, 8}), "snn"), -8,
+                "overlaps");
 }
 
 TEST(outputs_never_share) {
@@ -52,7 +54,8 @@ static void mark(const halide_buffer_t *buffer, int dimensions, int offset, uint
     int bytes = buffer->type.bits / 8;
     for (int i = 0; i < (dimensions ? buffer->dim[dimensions - 1].extent : bytes); i++) {
         if (dimensions) {
-            mark(buffer, dimensions - 1, offset + i * bytes * buffer->dim[dimensions - 1].stride, uses);
+            mark(buffer, dimensions - 1, offset + i * bytes * buffer->dim[dimensions - 1].stride,
+                 uses);
         } else {
             uses[offset + i]++;
         }

@@ -1,6 +1,6 @@
-#include "harness.h"
-
 #include <sys/resource.h>
+
+#include "harness.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB };
 
@@ -149,7 +149,7 @@ static void replay(const int *steps) {
 TEST(native_repeated_calls_fault_in_no_pages_and_hold_little_extra) {
     const int calls[][20] = {
         {16000, 4000, 1000, 250, 60, -5, 250, -4, 1000, -3, 4000, -2, 16000}, /* a pyramid */
-        {40000, 1000, -1, 1000, 40000},                      /* a small stage between large ones */
+        {40000, 1000, -1, 1000, 40000}, /* a small stage between large ones */
         {8000, 8000, 8000, 8000, 8000, -1, -2, -3, -4, -5, 40000}, /* many small, then one large */
         {10000, -1, 20000, -2, 30000, -3, 40000},                  /* rising sizes */
     };

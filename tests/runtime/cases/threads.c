@@ -1,11 +1,11 @@
-#include "harness.h"
-
 #include <dirent.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "harness.h"
 
 /* Plain writes, so that ThreadSanitizer checks the order that the pool promises. */
 static int count_visit(void *user_context, int index, uint8_t *visits) {
@@ -71,7 +71,8 @@ TEST(loops_reach_the_ends_of_int32) {
     CHECK(halide_do_par_for(&sum, add_index, INT32_MAX - 99, 100, NULL) == 0);
     CHECK(halide_do_par_for(&sum, add_index, INT32_MIN, 100, NULL) == 0);
     CHECK(halide_do_par_for(&sum, add_index, 5, -1, NULL) == 0 && sum == -100);
-    CHECK_FAILS(halogen_parallel_for(FRAME, add_index, 1LL << 31, NULL), -6, "2147483648 iterations");
+    CHECK_FAILS(halogen_parallel_for(FRAME, add_index, 1LL << 31, NULL), -6,
+                "2147483648 iterations");
 }
 
 static int fail_at_77(void *user_context, int index, uint8_t *closure) {
@@ -266,9 +267,11 @@ TEST(jobs_run_once_and_join_in_any_order) {
         halogen_frame *frame = FRAME;
         int64_t jobs[JOBS][HALOGEN_JOB_WORDS];
         uint8_t visits[JOBS] = {0};
-        for (int i = 0; i < JOBS; i++) halogen_spawn(frame, (void *)jobs[i], count_visit, visits + i);
+        for (int i = 0; i < JOBS; i++)
+            halogen_spawn(frame, (void *)jobs[i], count_visit, visits + i);
         for (int i = 0; i < JOBS; i++) {
-            CHECK(halogen_join(frame, (void *)jobs[i * 7 % JOBS]) == 0 && visits[i * 7 % JOBS] == 1);
+            CHECK(halogen_join(frame, (void *)jobs[i * 7 % JOBS]) == 0 &&
+                  visits[i * 7 % JOBS] == 1);
         }
         CHECK(!frame->jobs);
     }

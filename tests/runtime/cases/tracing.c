@@ -1,6 +1,6 @@
-#include "harness.h"
-
 #include <math.h>
+
+#include "harness.h"
 
 #define TYPE(code, bits) ((code) | (bits) << 8 | 1 << 16)
 
@@ -26,8 +26,13 @@ TEST(events_print_in_halides_format) {
     CHECK(!strcmp(take_printed(), "Tag f.0() tag = \"hello\"\nProduce f.0(0, 2)\n"));
     CHECK(first > 0 && second == first + 1);
 
-    halide_trace_event_t vector = {"g", (uint8_t[]){7, 8}, (int32_t[]){0, 1, 5, 5}, NULL,
-                                   {halide_type_uint, 8, 2}, halide_trace_load, .dimensions = 4};
+    halide_trace_event_t vector = {"g",
+                                   (uint8_t[]){7, 8},
+                                   (int32_t[]){0, 1, 5, 5},
+                                   NULL,
+                                   {halide_type_uint, 8, 2},
+                                   halide_trace_load,
+                                   .dimensions = 4};
     halide_trace(NULL, &vector);
     CHECK(!strcmp(take_printed(), "Load g.0(<0, 1>, <5, 5>) = <7, 8>\n"));
 }
@@ -57,7 +62,8 @@ TEST(hl_trace_file_gets_packets) {
     CHECK(fread(&packet, 1, sizeof packet, file) == 48 && packet.head.size == 48);
     fclose(file);
     CHECK(packet.head.event == halide_trace_store && packet.head.parent_id == 7);
-    CHECK(packet.head.value_index == 2 && packet.head.dimensions == 2 && packet.coordinates[1] == -4);
+    CHECK(packet.head.value_index == 2 && packet.head.dimensions == 2 &&
+          packet.coordinates[1] == -4);
     CHECK(!memcmp(packet.rest, "ABblur\0t\0\0\0", 12) && !*take_printed());
 }
 
@@ -68,18 +74,22 @@ TEST(a_trace_file_that_cannot_be_opened_is_reported_once) {
 }
 
 TEST(float16_bits_convert) {
-    CHECK(halide_float16_bits_to_float(0x7bff) == 65504 && halide_float16_bits_to_float(0xc000) == -2);
-    CHECK(halide_float16_bits_to_double(1) == 0x1p-24 && signbit(halide_float16_bits_to_float(0x8000)));
-    CHECK(isinf(halide_float16_bits_to_float(0x7c00)) && isnan(halide_float16_bits_to_float(0x7e00)));
+    CHECK(halide_float16_bits_to_float(0x7bff) == 65504 &&
+          halide_float16_bits_to_float(0xc000) == -2);
+    CHECK(halide_float16_bits_to_double(1) == 0x1p-24 &&
+          signbit(halide_float16_bits_to_float(0x8000)));
+    CHECK(isinf(halide_float16_bits_to_float(0x7c00)) &&
+          isnan(halide_float16_bits_to_float(0x7e00)));
 }
 
 TEST(a_debug_file_holds_the_elements_in_order) {
-    halide_buffer_t *flipped = BUFFER(UINT(8), &"abcdef"[2], {0, 3, -1}, {0, 2, 3});
+    halide_buffer_t *flipped = BUFFER(UINT(8), &"abcdef" [2], { 0, 3, -1 }, {0, 2, 3});
     CHECK(halogen_write_debug_file(FRAME, "dump", flipped) == 0);
     char contents[27];
     FILE *file = fopen("dump", "rb");
     CHECK(fread(contents, 1, sizeof contents, file) == 26);
     fclose(file);
     CHECK(!memcmp(contents, (int32_t[]){3, 2, 1, 1, 2}, 20) && !memcmp(contents + 20, "cbafed", 6));
-    CHECK_FAILS(halide_debug_to_file(NULL, "no/such.npy", flipped), -13, "cannot write no/such.npy");
+    CHECK_FAILS(halide_debug_to_file(NULL, "no/such.npy", flipped), -13,
+                "cannot write no/such.npy");
 }
