@@ -54,6 +54,7 @@ class Storage(Symbol):
     is_read_only: bool = False
     # The number of elements, where it is a constant.
     size: int | None = None
+    alignment: int = 0  # In bytes, where a kernel knows more than the size of an element says.
 
 
 def depends_of(nodes: Iterable[Node]) -> int:

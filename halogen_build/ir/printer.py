@@ -21,8 +21,11 @@ _LONGEST_UNNAMED = 200
 
 
 def module_text(module: s.Module) -> str:
-    printer = _Printer(module.body)
+    printer = _Printer(module.body + tuple(each for k in module.kernels for each in k.body))
     printer.nested(f"pipeline {module.name}({module.argv.name})", module.body)
+    for kernel in module.kernels:
+        parameters = ", ".join(map(printer.name, kernel.parameters))
+        printer.nested(f"{kernel.name}({parameters})", kernel.body)
     return "".join(f"{line}\n" for line in printer.lines)
 
 
@@ -43,7 +46,7 @@ class _Printer:
         self._taken[name] += 1
         return name if self._taken[name] == 1 else f"{name}${self._taken[name]}"
 
-    def _name(self, symbol: Symbol) -> str:
+    def name(self, symbol: Symbol) -> str:
         if symbol not in self._names:
             self._names[symbol] = self._unique(symbol.name)
         return self._names[symbol]
@@ -58,7 +61,7 @@ class _Printer:
 
     def _statement(self, statement: s.Statement) -> None:
         if isinstance(statement, s.For):
-            counter, extent = self._name(statement.symbol), self._value(statement.extent)
+            counter, extent = self.name(statement.symbol), self._value(statement.extent)
             limits = [self._value(each) for each in statement.interior_range]
             heading = f"{statement.style.value} {counter} < {extent}"
             if limits:
@@ -74,7 +77,7 @@ class _Printer:
         elif isinstance(statement, s.Produce):
             self.nested(f"produce {statement.name}", statement.body)
         elif isinstance(statement, s.Spawn):
-            self.nested(f"spawn {self._name(statement.job)}", statement.body)
+            self.nested(f"spawn {self.name(statement.job)}", statement.body)
         elif statement.blocks():
             self.nested(self._simple(statement), tuple(e for b in statement.blocks() for e in b))
         else:
@@ -86,19 +89,19 @@ class _Printer:
             prefix = "atomic " if statement.is_contended else ""
             return f"{prefix}{', '.join(places)} = {self._list(statement.sources)}"
         if isinstance(statement, s.Let):
-            return f"{self._name(statement.symbol)} = {self._value(statement.value)}"
+            return f"{self.name(statement.symbol)} = {self._value(statement.value)}"
         if isinstance(statement, s.Allocate):
             storage, where = statement.storage, "stack" if statement.on_stack else "heap"
-            return f"allocate {self._name(storage)}: {storage.type}[{self._value(statement.size)}] on the {where}"
+            return f"allocate {self.name(storage)}: {storage.type}[{self._value(statement.size)}] on the {where}"
         if isinstance(statement, s.Free):
-            return f"free {self._name(statement.storage)}"
+            return f"free {self.name(statement.storage)}"
         if isinstance(statement, s.Join):
-            return f"join {self._name(statement.job)}"
+            return f"join {self.name(statement.job)}"
         if isinstance(statement, s.Check):
             message = f"{statement.message!r}({self._list(statement.details)})"
             return f"check {self._value(statement.condition)} else {statement.code.name} {message}"
         if isinstance(statement, s.Call):
-            result = f"{self._name(statement.result)} = " if statement.result else ""
+            result = f"{self.name(statement.result)} = " if statement.result else ""
             return f"{result}{statement.function}({self._list(statement.arguments)})"
         return f"{type(statement).__name__.lower()} {self._list(statement.values())}".rstrip()
 
@@ -130,7 +133,7 @@ class _Printer:
                 else f"{node.type}({node.payload!r})"
             )
         if op is Op.SYMBOL:
-            return self._name(node.payload)
+            return self.name(node.payload)
         if op is Op.SUM:
             scaled = [
                 a if c == 1 else f"{c}*{a}" for a, c in zip(args, node.payload[0], strict=True)
@@ -142,7 +145,7 @@ class _Printer:
         if op in (Op.LOAD, Op.STRIDED, Op.GATHER):
             return self._access(node, args)
         if op is Op.ADDRESS:
-            return f"&{self._name(node.payload)}[{args[0]}]"
+            return f"&{self.name(node.payload)}[{args[0]}]"
         if op in (Op.STRING, Op.LANES):
             return repr(node.payload)
         if op in (Op.CAST, Op.BROADCAST):
@@ -161,6 +164,4 @@ class _Printer:
             place += f" x{node.type.lanes}" + (
                 f" by {node.payload[1]}" if node.op is Op.STRIDED else ""
             )
-        return (
-            f"{self._name(storage_of(node))}[{place}{f' if {args[-1]}' if mask_of(node) else ''}]"
-        )
+        return f"{self.name(storage_of(node))}[{place}{f' if {args[-1]}' if mask_of(node) else ''}]"

@@ -38,11 +38,26 @@ class LoopStyle(Enum):
     GPU_THREAD = "gpu_thread"
     GPU_LANE = "gpu_lane"
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return self in (LoopStyle.GPU_BLOCK, LoopStyle.GPU_THREAD, LoopStyle.GPU_LANE)
+
 
 class Partition(Enum):
     Auto = 0
     Never = 1
     Always = 2
+
+
+class MemoryType(Enum):
+    Auto = 0
+    Heap = 1
+    Stack = 2
+    Register = 3
+    GPUShared = 4
+    GPUTexture = 5
+    LockedCache = 6
+    VTCM = 7
 
 
 class Statement:
@@ -145,6 +160,8 @@ class Allocate(Statement):
     storage: Storage
     size: Node  # In elements.
     on_stack: bool
+    memory: MemoryType = MemoryType.Auto
+    location: Location | None = None  # Of store_in, or else of the directive that placed it.
 
     VALUES = ("size",)
 
@@ -193,6 +210,7 @@ class Spawn(Statement):
 
     job: Storage
     body: Block
+    location: Location | None = None
 
     BLOCKS = ("body",)
 
@@ -216,12 +234,30 @@ class Return(Statement):
 
 
 @dataclass(eq=False)
+class Kernel:
+    """What each thread of a GPU's grid runs."""
+
+    name: str
+    blocks: list[Symbol]  # The block's position, x first.
+    thread: Symbol  # A block has thread.high + 1 threads.
+    shared: Storage  # The bytes of the block's shared memory.
+    body: Block
+    parameters: list[Symbol] = field(default_factory=list)
+    written: list[Storage] = field(default_factory=list)  # Of the parameters.
+
+    def symbols(self) -> list[Symbol]:
+        return [*self.blocks, self.thread, self.shared, *self.parameters]
+
+
+@dataclass(eq=False)
 class Module:
     name: str
     argv: Symbol
     body: Block
     constants: dict[Storage, bytes] = field(default_factory=dict)
     has_user_context: bool = False  # It is the first argument.
+    kernels: list[Kernel] = field(default_factory=list)
+    device_code: Storage | None = None  # The constant that is to hold the kernels' PTX.
 
 
 def walk(block: Block) -> Iterator[Statement]:

@@ -25,10 +25,12 @@ class _InvalidError(Exception):
 
 def verify(module: s.Module, after: str) -> None:
     try:
-        for node in postorder(s.all_values(module.body)):
+        for node in postorder(s.all_values(sum((k.body for k in module.kernels), module.body))):
             _require(_is_well_typed(node), f"a {node.op.name} of type {node.type} is malformed")
         constants = sum(storage.bit for storage in module.constants)
         _verify_block(module.body, READS_MEMORY | module.argv.bit | constants)
+        for kernel in module.kernels:
+            _verify_block(kernel.body, READS_MEMORY | sum(each.bit for each in kernel.symbols()))
     except _InvalidError as fault:
         raise InternalError(f"After {after}, {fault}.\n{module_text(module)}") from None
 

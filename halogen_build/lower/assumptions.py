@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
+from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.intervals import Interval
 from halogen_build.algebra.linear import combine, split_constant, terms_of
 from halogen_build.algebra.monotonic import solve_at_most_zero
@@ -11,10 +12,25 @@ from halogen_build.algebra.prover import LARGEST_USEFUL_BOUND
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import For, bound_in
+from halogen_build.ir.types import INDEX
 from halogen_build.lower.context import Context
 from halogen_build.lower.unroll import inner_loops
 
 _MOST_CASES = 16
+
+
+def gaps_of(graph: Graph, condition: Node) -> list[Node] | None:
+    """Indices that are all at most zero just when the condition holds."""
+    gaps, pending = [], conjuncts(condition)
+    while pending:
+        clause = pending.pop()
+        if clause.op is Op.NOT and clause.args[0].op is Op.OR:
+            pending += conjuncts(graph.all(map(graph.negation, clause.args[0].args)))
+        elif clause.op is Op.LE and clause.args[0].type is INDEX:
+            gaps.append(clause.args[0])
+        else:
+            return None
+    return gaps
 
 
 class Assumptions:

@@ -43,6 +43,7 @@ class Entry:
         """Call this after building the nest, which imports terms that may have checks in them."""
         graph, plan = self._graph, self._plan
         has = plan.context.target.has_feature
+        runtime = "halogen_cuda" if has(TargetFeature.CUDA) else "halogen"
         is_query = graph.new_symbol("is_bounds_query")
         checks = (*self._scalar_checks(), *self._shape_checks(), *self._region_checks())
         answers = () if has(TargetFeature.NoBoundsQuery) else self._answers()
@@ -59,7 +60,7 @@ class Entry:
             for buffer in output.buffers
         )
         return (
-            Call("halogen_check_buffers", (self._argv,), can_fail=True, result=is_query),
+            Call(f"{runtime}_check_buffers", (self._argv,), can_fail=True, result=is_query),
             *plan.arguments.bindings(),
             *self.regions.queries,
             *guarded(graph, graph.lt(0, graph.symbol(is_query)), (*answers, Return())),
@@ -69,7 +70,7 @@ class Entry:
             *(
                 ()
                 if has(TargetFeature.NoAsserts)
-                else [Call("halogen_check_overlap", (self._argv, sharing), can_fail=True)]
+                else [Call(f"{runtime}_check_overlap", (self._argv, sharing), can_fail=True)]
             ),
         )
 

@@ -60,7 +60,10 @@ class Reservation:
     """The memory of a Func. It is opened where the Func's storage is hoisted to, but its size is
     known only once every production inside that place has chosen a layout."""
 
-    def __init__(self, context: Context, func: Func, box: Box, live: Node, depth: int) -> None:
+    def __init__(
+        self, context: Context, func: Func, box: Box, live: Node, depth: int, is_in_kernel: bool
+    ) -> None:
+        self._pads_rows = not (is_in_kernel or context.options.literal)
         self._context = context
         self._func = func
         self._live = live
@@ -105,7 +108,7 @@ class Reservation:
             graph.round_up(extent, graph.max(alignment, 1)) if alignment else extent
             for extent, alignment in zip(extents, alignments, strict=True)
         ]
-        if len(padded) > 1 and not self._context.options.literal:
+        if len(padded) > 1 and self._pads_rows:
             row = func.function.schedule.storage_order[0]
             if not alignments[row] and not func.function.schedule.dims[row].storage_extent:
                 padded[row] = _padded_row(graph, padded[row], min(t.bytes for t in func.types))
@@ -128,9 +131,13 @@ class Reservation:
             condition = graph.any((graph.negation(self._live), fits))
             message = f"{func.name} needs more memory than can be addressed."
             allocations += check(graph, condition, ErrorCode.ALLOCATION_TOO_LARGE, message)
+        schedule = func.function.schedule
+        placement = schedule.hoist or schedule.store or schedule.compute
+        location = schedule.memory_location or (placement.location if placement else None)
         for storage in self.storages:
             storage.size = size.constant
-            allocations += (Allocate(storage, size, self._fits_stack(storage)),)
+            on_stack = self._fits_stack(storage)
+            allocations += (Allocate(storage, size, on_stack, schedule.memory, location),)
         return allocations, tuple(map(Free, self.storages))
 
     def _fits_stack(self, storage: Storage) -> bool:

@@ -110,11 +110,12 @@ class Level:
     def _reserve(self, regions: Regions, hoisted: Iterable[Func], stored: Iterable[Func]) -> None:
         scope, depth = self._scope, len(self._scope.loops)
         self._hoisted, self._stored = list(hoisted), list(stored)
+        is_in_kernel = any(loop.style.is_on_gpu for loop in scope.loops)
         for func in self._hoisted:
             if not func.buffers:
                 need = regions.needs[func]
                 scope.reservations[func] = Reservation(
-                    self._plan.context, func, need.touched, need.computed.live, depth
+                    self._plan.context, func, need.touched, need.computed.live, depth, is_in_kernel
                 )
         for func in self._stored:
             if not func.buffers:

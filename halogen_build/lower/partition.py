@@ -28,7 +28,7 @@ from halogen_build.ir.statements import (
     with_values,
 )
 from halogen_build.ir.types import INDEX
-from halogen_build.lower.assumptions import Assumptions
+from halogen_build.lower.assumptions import Assumptions, gaps_of
 from halogen_build.lower.context import Context
 from halogen_build.lower.unroll import inner_loops
 
@@ -133,27 +133,13 @@ class _Interior:
         return moving if self._assume(self._graph.le(*ordered), lanes) else node
 
     def _assume(self, condition: Node, lanes: int) -> bool:
-        gaps = self._gaps_of(condition)
+        gaps = gaps_of(self._graph, condition)
         if gaps is None or not self._assumptions.assume(gaps):
             return False
         # Around loops that have interiors, scalar code is too little to copy them all for.
         if (lanes or not self._is_outer) and not condition.depends & self._deferred:
             self._is_wanted |= bool(condition.depends & self._loop.symbol.bit)
         return True
-
-    def _gaps_of(self, condition: Node) -> list[Node] | None:
-        """Indices that are all at most zero just when the condition holds."""
-        graph, gaps = self._graph, []
-        pending = conjuncts(condition)
-        while pending:
-            clause = pending.pop()
-            if clause.op is Op.NOT and clause.args[0].op is Op.OR:
-                pending += conjuncts(graph.all(map(graph.negation, clause.args[0].args)))
-            elif clause.op is Op.LE and clause.args[0].type is INDEX:
-                gaps.append(clause.args[0])
-            else:
-                return None
-        return gaps
 
     def _apply_assumptions(self, node: Node) -> Node:
         graph, implies = self._graph, self._assumptions.implies

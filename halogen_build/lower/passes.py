@@ -14,6 +14,7 @@ from halogen_build.ir.statements import Block, Module
 from halogen_build.ir.verifier import verify
 from halogen_build.lower.context import Context
 from halogen_build.lower.entry import Entry
+from halogen_build.lower.gpu.offload import offload
 from halogen_build.lower.hints import move_hints_to_conditions
 from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.memoize import IDENTITY
@@ -52,7 +53,7 @@ PASSES: tuple[Callable[[Context, Block], Block], ...] = (
 
 def lower(program: Program, target: Target) -> Module:
     context = Context(target, compiler_options())
-    plan, module = first_module(context, program)
+    plan, module = first_module(context, program, launches_kernels=True)
     for run in PASSES:
         module.body = run(context, module.body)
         if context.options.verify:
@@ -62,15 +63,16 @@ def lower(program: Program, target: Target) -> Module:
     return module
 
 
-def first_module(context: Context, program: Program) -> tuple[Plan, Module]:
+def first_module(
+    context: Context, program: Program, launches_kernels: bool = False
+) -> tuple[Plan, Module]:
     """The checks on entry, and then the loops as they were scheduled."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     plan = Plan(context, program)
     entry = Entry(plan)
     nest = build_nest(plan, entry.regions)
-    module = Module(
-        program.name, plan.arguments.argv, entry.statements() + nest, plan.arguments.constants
-    )
+    module = Module(program.name, plan.arguments.argv, entry.statements(), plan.arguments.constants)
+    module.body += offload(plan, module, nest) if launches_kernels else nest
     module.has_user_context = program.user_context is not None
     if context.options.verify:
         verify(module, build_nest.__name__)

@@ -34,7 +34,8 @@ def _start(graph: Graph, step: Step) -> tuple[Allocate, Spawn, Join]:
     job = graph.new_storage(f"{step.produces[0].name}.job", I64)
     job.size = _JOB_WORDS
     memory = Allocate(job, graph.index(_JOB_WORDS), on_stack=True)
-    return memory, Spawn(job, step.block), Join(job, tuple(written_in(step.block)))
+    spawn = Spawn(job, step.block, step.produces[0].function.schedule.async_location)
+    return memory, spawn, Join(job, tuple(written_in(step.block)))
 
 
 def in_sequence(

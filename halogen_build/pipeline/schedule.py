@@ -7,6 +7,7 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from halogen_build.ir.statements import LoopStyle as LoopStyle
+from halogen_build.ir.statements import MemoryType as MemoryType
 from halogen_build.ir.statements import Partition as Partition
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import Location
@@ -29,17 +30,6 @@ class TailStrategy(Enum):
     ShiftInwardsAndBlend = 6
     RoundUpAndBlend = 7
     Auto = 8
-
-
-class MemoryType(Enum):
-    Auto = 0
-    Heap = 1
-    Stack = 2
-    Register = 3
-    GPUShared = 4
-    GPUTexture = 5
-    LockedCache = 6
-    VTCM = 7
 
 
 class LoopAlignStrategy(Enum):

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from halogen_build.support.errors import HalideError, suggest_spelling, user_error
 from halogen_build.support.target_features import (
+    CUDA_CAPABILITIES,
     CUDA_PLATFORMS,
     GPU_FEATURES,
     IMPLEMENTED_FEATURES,
@@ -215,6 +216,12 @@ class Target:
         if self.arch is TargetArch.ARM:
             return self.bits == 64
         return self.features_any_of((TargetFeature.FMA, TargetFeature.FMA4))
+
+    @property
+    def cuda_capability(self) -> int:
+        """Of the oldest GPU that runs the code, such as 75 for 7.5."""
+        named = [int(each.value[-2:]) for each in CUDA_CAPABILITIES if self.has_feature(each)]
+        return min(named, default=75)
 
     def natural_vector_size(self, type: UserType) -> int:
         """How many elements of the type fill a vector register."""

@@ -45,7 +45,7 @@ class Compilation:
     def of_program(
         program: Program, target: Target, kinds: Collection[Kind], c_name: str | None = None
     ) -> Compilation:
-        """The kinds are stmt and LLVM_KINDS. `c_name` renames the entry points."""
+        """The kinds are stmt, device_code and LLVM_KINDS. `c_name` renames the entry points."""
         target.require_supported()
         make = partial(_compile_program, program, target, c_name)
         return Compilation((program, target, c_name), kinds, make)
@@ -88,6 +88,12 @@ def _compile_program(
         from halogen_build.ir.printer import module_text
 
         made[Kind.stmt] = module_text(module).encode()
+    made[Kind.device_code] = f"// {program.name} has no device code for {target}.\n".encode()
+    if module.device_code and kinds != [Kind.stmt]:
+        from halogen_build.toolchain.ptx import compile_kernels
+
+        made[Kind.device_code] = compile_kernels(module, target)
+        module.constants[module.device_code] = made[Kind.device_code] + b"\0"
     if llvm_kinds := [kind for kind in kinds if kind in LLVM_KINDS]:
         from halogen_build.codegen.entry import library_text
         from halogen_build.codegen.llvm import emit_body
@@ -95,4 +101,4 @@ def _compile_program(
 
         text = library_text(program, target, partial(emit_body, module, target), c_name)
         made |= run_llvm(text, target, llvm_kinds)
-    return made
+    return {kind: made[kind] for kind in kinds}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from llvmlite import binding
@@ -28,16 +28,19 @@ def optimize(module: Any, machine: Any) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
-def run_llvm(text: str, target: Target, kinds: Collection[Kind]) -> dict[Kind, bytes]:
+def run_llvm(
+    text: str, target: Target, kinds: Collection[Kind], machine: Sequence[str] | None = None
+) -> dict[Kind, bytes]:
     """Makes an object, assembly, llvm_assembly or bitcode from a module that names no target.
 
+    `machine` is a triple, a processor and its features, if they are not those of the target's host.
     LLVM ends the process when it fails, so it is given a process of its own.
     """
     # Holding llvmlite's lock means that no other thread is inside LLVM at the fork. That is the
     # deadlock which Python warns of.
     with binding.ffi.lib._lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        worker = Worker(lambda: _emit(text, target, kinds))
+        worker = Worker(lambda: _emit(text, target, kinds, machine or MACHINES[target.platform]))
     try:
         outputs = worker.result()
     except WorkerDiedError as death:
@@ -46,8 +49,10 @@ def run_llvm(text: str, target: Target, kinds: Collection[Kind]) -> dict[Kind, b
     return outputs
 
 
-def _emit(text: str, target: Target, kinds: Collection[Kind]) -> dict[Kind, bytes]:
-    triple, cpu, features = MACHINES[target.platform]
+def _emit(
+    text: str, target: Target, kinds: Collection[Kind], names: Sequence[str]
+) -> dict[Kind, bytes]:
+    triple, cpu, features = names
     machine = binding.Target.from_triple(triple).create_target_machine(
         cpu=cpu, features=features, opt=3, reloc="pic", codemodel="small"
     )

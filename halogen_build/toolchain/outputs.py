@@ -26,7 +26,7 @@ from halogen_build.toolchain.kinds import file_suffix, require_supported_kinds
 # What each kind that shows one target's code is made from. Our statements are already free of the
 # closures and launches that Halide's "conceptual" ones leave out.
 _MADE_FROM = {
-    **{kind: kind for kind in LLVM_KINDS},
+    **{kind: kind for kind in (*LLVM_KINDS, Kind.device_code)},
     **dict.fromkeys(
         (Kind.stmt, Kind.conceptual_stmt, Kind.stmt_html, Kind.conceptual_stmt_html), Kind.stmt
     ),
@@ -162,10 +162,6 @@ def _labelled(path: str, label: str, kind: Kind, target: Target) -> str:
 
 
 def _code_file(kind: Kind, variant: Variant, made: Compiled) -> bytes:
-    if kind is Kind.device_code:
-        if variant.target.has_gpu_feature():
-            raise user_error(f"Halogen cannot write device_code for {variant.target}.")
-        return f"// {variant.target} has no device, so there is no device code.\n".encode()
     data = made[_MADE_FROM[kind]]
     if kind in (Kind.stmt_html, Kind.conceptual_stmt_html):
         from html import escape

@@ -11,7 +11,7 @@ int halogen_cuda_check_buffers(halogen_frame *frame, void **arguments, int64_t *
 int halogen_cuda_check_overlap(halogen_frame *frame, void **arguments, const char *sharing);
 
 /* ---- A mirror pairs an array with its copy on the device, and knows which side is newer. It is a
- * block of the frame's scratch, and halogen_release frees it with any device memory that it took.
+ * block of the frame's scratch, and is freed with any device memory that it took.
  *
  * A buffer that has device memory keeps it, and its dirty flags are obeyed. Any other buffer is
  * taken to be current on the host, and is left with no device memory. */
@@ -30,12 +30,12 @@ int halogen_cuda_use_on_device(halogen_frame *frame, struct halogen_mirror *mirr
                                uint64_t *address);
 /* Brings an output to the host, unless the caller put it on the device. */
 int halogen_cuda_deliver(halogen_frame *frame, struct halogen_mirror *mirror);
+void halogen_cuda_release(halogen_frame *frame, struct halogen_mirror *mirror);
 
 /* ---- Kernels */
 
-/* Runs a kernel on a grid of any height and depth. `ptx` starts with a line that identifies it.
- * `shape` holds the blocks in x, y and z, the threads in a block and its bytes of shared memory.
- * The kernel takes the y and z of its grid's first block, and then the `count` words. */
+/* `ptx` starts with a line that identifies it. `shape` holds the blocks in x, y and z, the threads
+ * in a block and its bytes of shared memory. Each of the `count` words is a parameter. */
 int halogen_cuda_launch(halogen_frame *frame, const char *ptx, const char *kernel,
                         const int64_t *shape, int64_t count, const int64_t *words);
 

@@ -5,7 +5,6 @@ enum {
     /* A module is known by its first line, since the JIT may put other code at its address. */
     IDENTITY_BYTES = 32,
     DEFAULT_SHARED_BYTES = 48 * KIBIBYTE,
-    MOST_BLOCKS_IN_Y_OR_Z = 65535,
 };
 
 struct cuda_kernel {
@@ -69,7 +68,7 @@ static int prepare_kernel(const struct session *session, const char *ptx, const 
     if (!result && shared_bytes > kernel->shared_bytes) {
         action = "get enough shared memory from this GPU for the kernel";
         result = driver.cuFuncSetAttribute(kernel->function, CU_MAX_DYNAMIC_SHARED_BYTES,
-                                           (int)shared_bytes);
+                                           (int)min64(shared_bytes, INT32_MAX));
         if (!result) kernel->shared_bytes = shared_bytes;
     }
     if (!result) *function = kernel->function;
@@ -94,25 +93,14 @@ static void unload_kernels(void *context) {
     os_unlock(&cuda_mutex);
 }
 
-static int launch_in_slabs(void *function, void *stream, const int64_t *shape, int64_t count,
-                           const int64_t *words) {
+static int start_kernel(void *function, void *stream, const int64_t *shape, int64_t count,
+                        const int64_t *words) {
     /* The driver reads each value's own size, which is the start of a little-endian word. */
-    int64_t y, z;
-    void *values[2 + count];
-    values[0] = &y;
-    values[1] = &z;
-    for (int64_t i = 0; i < count; i++) values[2 + i] = (void *)&words[i];
-    int result = 0;
-    for (z = 0; z < shape[2] && !result; z += MOST_BLOCKS_IN_Y_OR_Z) {
-        for (y = 0; y < shape[1] && !result; y += MOST_BLOCKS_IN_Y_OR_Z) {
-            result = driver.cuLaunchKernel(function, (unsigned)min64(shape[0], UINT32_MAX),
-                                           (unsigned)min64(shape[1] - y, MOST_BLOCKS_IN_Y_OR_Z),
-                                           (unsigned)min64(shape[2] - z, MOST_BLOCKS_IN_Y_OR_Z),
-                                           (unsigned)shape[3], 1, 1, (unsigned)shape[4], stream,
-                                           values, NULL);
-        }
-    }
-    return result;
+    void *values[count + 1];
+    for (int64_t i = 0; i < count; i++) values[i] = (void *)&words[i];
+    return driver.cuLaunchKernel(function, (unsigned)shape[0], (unsigned)shape[1],
+                                 (unsigned)shape[2], (unsigned)shape[3], 1, 1, (unsigned)shape[4],
+                                 stream, values, NULL);
 }
 
 EXPORT int halogen_cuda_launch(halogen_frame *frame, const char *ptx, const char *kernel,
@@ -124,7 +112,7 @@ EXPORT int halogen_cuda_launch(halogen_frame *frame, const char *ptx, const char
     if (error) return error;
     error = prepare_kernel(&session, ptx, kernel, shape[4], &function);
     if (!error) {
-        error = check_driver(frame, launch_in_slabs(function, session.stream, shape, count, words),
+        error = check_driver(frame, start_kernel(function, session.stream, shape, count, words),
                              halide_error_code_device_run_failed, "launch the kernel", kernel);
     }
     return session_close(&session, error);

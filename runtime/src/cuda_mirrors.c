@@ -138,6 +138,10 @@ EXPORT int halogen_cuda_deliver(halogen_frame *frame, struct halogen_mirror *mir
     return is_resident(mirror) ? 0 : use_mirror(frame, mirror, false, false);
 }
 
+EXPORT void halogen_cuda_release(halogen_frame *frame, struct halogen_mirror *mirror) {
+    halogen_release(frame, mirror);
+}
+
 EXPORT int halogen_cuda_check_buffers(halogen_frame *frame, void **arguments, int64_t *is_query) {
     return check_buffers(frame, arguments, is_query, true);
 }
