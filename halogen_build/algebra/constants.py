@@ -6,35 +6,40 @@ import math
 import operator
 import struct
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BF16, F16, F32, F64, Type
 
 # Significant bits, and the exponents of the smallest normal value and of infinity.
-_FLOAT_FORMATS = {F16: (11, -14, 16), BF16: (8, -126, 128), F32: (24, -126, 128)}
+_FLOAT_FORMATS = {
+    F16: (11, -14, 16),
+    BF16: (8, -126, 128),
+    F32: (24, -126, 128),
+    F64: (53, -1022, 1024),
+}
 
 
-def round_to(type: Type, value: float) -> float:
-    """The nearest value of a float type to a float or to an int of any size."""
-    if type is F64 or value == 0 or not math.isfinite(value):
+def round_to(type: Type, value: float | Fraction) -> float:
+    """The nearest value of a float type to a float, an int, or a fraction over a power of two."""
+    if value == 0 or (isinstance(value, float) and (type is F64 or not math.isfinite(value))):
         return float(value)
     precision, lowest, overflow = _FLOAT_FORMATS[type]
-    exponent = value.bit_length() if isinstance(value, int) else math.frexp(value)[1]
+    numerator, denominator = value.as_integer_ratio()
+    exponent = numerator.bit_length() - denominator.bit_length() + 1
     step = max(exponent, lowest + 1) - precision
-    if isinstance(value, int) and step > 0:
-        steps, remainder = divmod(value, 1 << step)
-        steps += 2 * remainder + steps % 2 > 1 << step
-    else:
-        steps = round(math.ldexp(value, -step))
-    too_large = steps.bit_length() + step > overflow
-    return math.copysign(math.inf if too_large else math.ldexp(steps, step), value)
+    denominator <<= max(step, 0)
+    steps, remainder = divmod(abs(numerator) << max(-step, 0), denominator)
+    steps += 2 * remainder + steps % 2 > denominator
+    size = math.inf if steps.bit_length() + step > overflow else math.ldexp(steps, step)
+    return size if value > 0 else -size
 
 
 def bits_of(type: Type, value: Any) -> int:
     """The bits of a constant, as an unsigned number."""
     if not type.is_float:
-        return int(value) % (1 << type.bits)
+        return value % (1 << type.bits)  # type: ignore[no-any-return]
     if type is BF16:
         return bits_of(F32, value) >> 16
     return int.from_bytes(struct.pack("<" + "efd"[type.bits // 32], value), "little")
@@ -45,7 +50,9 @@ def _from_bits(type: Type, bits: int) -> float | None:
         return type.wrap(bits) if type.is_integer else None
     if type is BF16:
         return _from_bits(F32, bits << 16)
-    value: float = struct.unpack("<" + "efd"[type.bits // 32], bits.to_bytes(type.bytes, "little"))[0]
+    value: float = struct.unpack("<" + "efd"[type.bits // 32], bits.to_bytes(type.bytes, "little"))[
+        0
+    ]
     # A Python float may not keep the payload of a NaN.
     return None if math.isnan(value) else value
 
@@ -117,6 +124,9 @@ def fold(op: Op, type: Type, operand_type: Type, values: list[Any]) -> float | N
         return _ON_INTEGERS[op](operand_type, *values) if op in _ON_INTEGERS else None
     if op in _TO_WHOLE and math.isfinite(a):
         return math.copysign(_TO_WHOLE[op](a), a)
+    if op is Op.FMA and all(map(math.isfinite, values)):
+        exact = Fraction(a) * Fraction(values[1]) + Fraction(values[2])
+        return round_to(type, exact) if exact else a * values[1] + values[2]
     if op is Op.DIV and values[1] != 0:
         return float(a / values[1])
     return math.sqrt(a) if op is Op.SQRT and a >= 0 else None

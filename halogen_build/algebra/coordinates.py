@@ -43,15 +43,26 @@ class Coordinates:
         # For values that are small multiples of coordinates plus parameters: whether any part is a
         # coordinate.
         self._affine: dict[Node, bool] = {}
+        self._hashes: set[Node] = set()
+        self._only_data: set[Node] = set()  # Made with no coordinate or parameter.
 
     def index_of(self, root: Node) -> Node:
         """An int32 that is used as a coordinate, as an index."""
         for node in postorder((root,), lambda n: n in self._indices or n.type is not I32):
+            if self._is_only_data(node):
+                self._only_data.add(node)
             converted = self._convert(node) if node.op in _CONVERTIBLE else None
             self._indices[node] = converted or self._graph.cast(INDEX, node)
             self._reach[node] = self._reach_of(node, converted is not None)
             self._note_if_affine(node, converted is not None)
+            if self._makes_hash(node, converted is not None):
+                self._hashes.add(node)
         return self._indices[root]
+
+    def is_hashed(self, node: Node) -> bool:
+        """Whether an int32 is made in a way that is meant to wrap, even from coordinates."""
+        self.index_of(node)
+        return node in self._hashes
 
     def comparison(self, op: Op, a: Node, b: Node) -> Node:
         """Compares as indices where the operands are plainly coordinates."""
@@ -65,21 +76,49 @@ class Coordinates:
     def _convert(self, node: Node) -> Node | None:
         graph, op = self._graph, node.op
         args = tuple(self._indices.get(arg, arg) for arg in node.args)
-        if op in _ARITHMETIC and not cannot_wrap(node) and self._may_really_wrap(node):
+        if op in (*_ARITHMETIC, Op.DIV) and not cannot_wrap(node) and self._may_really_wrap(node):
             return None
+        if op in (Op.MOD, Op.AND) and node.args[0] in self._hashes:
+            args = (graph.cast(INDEX, node.args[0]), args[1])
         if op in (Op.SHL, Op.SHR, Op.AND):
             count = node.args[1].constant
+            if count is None:
+                return None
             if op is Op.AND:
-                is_low_bits = count is not None and count > 0 and count & (count + 1) == 0
-                return graph.mod(args[0], count + 1) if is_low_bits else None
-            if count is None or not 0 <= count < 31:
+                return self._masked(args[0], count)
+            if not 0 <= count < 31:
                 return None
             return graph.binary(Op.MUL if op is Op.SHL else Op.DIV, args[0], 1 << count)
-        if op is Op.MOD and _is_hashed(node.args[0]):
-            args = (graph.cast(INDEX, node.args[0]), args[1])
         return graph.make(op, INDEX, args)
 
+    def _masked(self, index: Node, mask: int) -> Node | None:
+        """x & 7 is x % 8, and x & ~7 is x / 8 * 8."""
+        graph, size = self._graph, mask + 1 if mask >= 0 else -mask
+        if size.bit_count() != 1:
+            return None
+        return graph.mod(index, size) if mask >= 0 else graph.mul(graph.div(index, size), size)
+
+    def _is_only_data(self, node: Node) -> bool:
+        if node.op in _CONVERTIBLE:
+            return all(arg in self._only_data for arg in node.args if arg.type is I32)
+        if node.op is Op.ACCESS:
+            return not node.payload[0].is_clamped(node.payload[1])
+        return node.op is Op.CONST or bool(node.depends & READS_MEMORY)
+
+    def _makes_hash(self, node: Node, is_converted: bool) -> bool:
+        if node.op in (Op.XOR, Op.OR):
+            return max(-node.low, node.high) > _LARGEST_OFFSET
+        if not is_converted or node.op in (Op.MOD, Op.AND):
+            return False
+        if _scales_greatly(node) and node.args[1].constant is not None and not cannot_wrap(node):
+            return True
+        return any(arg in self._hashes for arg in node.args)
+
     def _may_really_wrap(self, node: Node) -> bool:
+        if node in self._only_data:
+            return True
+        if node.op is Op.DIV:
+            return bool(self._reach[node.args[0]])
         if any(self._reach[arg] for arg in node.args):
             return True
         if node.op in (Op.ADD, Op.SUB) or not node.depends & READS_MEMORY:
@@ -94,7 +133,7 @@ class Coordinates:
         by_range |= (node.high > _LARGEST_OFFSET) * _Reach.UP
         if node.op is Op.ACCESS and node.payload[0].is_clamped(node.payload[1]):
             return _Reach.NEITHER
-        if not is_converted:
+        if not is_converted or node in self._only_data:
             return by_range
         reaches = [self._reach[arg] for arg in node.args if arg.type is I32]
         if node.op in (Op.MOD, Op.PROMISE_CLAMPED):
@@ -125,8 +164,3 @@ def _scales_greatly(node: Node) -> bool:
     if factor is None:
         return True
     return bool((abs(factor) if node.op is Op.MUL else 1 << factor % 32) > _LARGEST_SCALE)
-
-
-def _is_hashed(root: Node) -> bool:
-    parts = postorder((root,), lambda node: node.op not in _ARITHMETIC)
-    return any(node.args[1].constant is not None and _scales_greatly(node) for node in parts)

@@ -79,7 +79,9 @@ class Prover:
         if a is d or b is c or (a.depends != c.depends and a.depends == d.depends):
             c, d = d, c
         rest = [(index, 1), (first, -scale), (second, scale)]
-        pairs = [combine(self._graph, [*rest, (x, scale), (y, -scale)]) for x, y in ((a, c), (b, d))]
+        pairs = [
+            combine(self._graph, [*rest, (x, scale), (y, -scale)]) for x, y in ((a, c), (b, d))
+        ]
         return self._worst(pairs, index.high)
 
     def _by_cases(self, index: Node, terms: Terms, atom: Node) -> int:
@@ -89,6 +91,8 @@ class Prover:
             slack = -scale * (divisor - 1) if scale < 0 else 0
             scaled = [(index, divisor), (atom, -scale * divisor), (dividend, scale)]
             return int(self._upper(combine(graph, scaled, slack)) // divisor)
+        if atom.op is Op.LIKELY:
+            return self._upper(combine(graph, [(index, 1), (atom, -scale), (atom.args[0], scale)]))
         together = [atom]
         if atom.op is Op.SELECT:
             together = [a for a in terms if a.op is Op.SELECT and a.args[0] is atom.args[0]]
@@ -109,7 +113,7 @@ class Prover:
 def _has_cases(atom: Node) -> bool:
     if atom.op is Op.DIV:
         return atom.args[1].constant is not None
-    return atom.op in (Op.MIN, Op.MAX, Op.SELECT)
+    return atom.op in (Op.MIN, Op.MAX, Op.SELECT, Op.LIKELY)
 
 
 def _needs_every_case(atom: Node, scale: int) -> bool:

@@ -17,7 +17,8 @@ def range_of(op: Op, type: Type, args: tuple[Node, ...], payload: Any) -> Range:
     if found is None:
         return type.min, type.max
     low, high = found
-    if type is INDEX or (type.min <= low and high <= type.max):
+    is_unbounded = type is INDEX and op not in (Op.CAST, Op.REINTERPRET)
+    if is_unbounded or (type.min <= low and high <= type.max):
         return low, high
     if op is Op.CAST and type is I32 and args[0].type is INDEX:
         # Coordinates are taken to fit.

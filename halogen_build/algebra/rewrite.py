@@ -62,7 +62,9 @@ def _does_nothing(statement: Statement) -> bool:
 
 
 def substitution(graph: Graph, replacements: Mapping[Node, Node]) -> Rewriter:
-    return Rewriter(graph, mask=depends_of(replacements), known=replacements)
+    # A symbol with a single value is already a constant, which other values share.
+    known = {old: new for old, new in replacements.items() if old.depends}
+    return Rewriter(graph, mask=depends_of(known), known=known)
 
 
 def guarded(graph: Graph, condition: Node, body: Block, is_guard: bool = False) -> Block:

@@ -11,19 +11,29 @@ def evaluate(root, inputs):
     """`inputs` maps nodes, usually symbols, to arrays of one length."""
     count = len(next(iter(inputs.values())))
     values = dict(inputs)
-    with np.errstate(all="ignore"):
-        for node in postorder((root,), inputs.__contains__):
-            operands = [values[arg] for arg in node.args]
-            if node.op is Op.CONST:
-                values[node] = np.full(count, node.payload, dtype_of(node.type))
-            elif node.op is Op.SUM:
-                coefficients, constant = node.payload
-                values[node] = sum(map(np.multiply, coefficients, operands)) + constant
-            elif node.op is Op.FMA:
-                values[node] = _fused_multiply_add(*operands)
-            else:
-                values[node] = operation(node)(*operands)
+    for node in postorder((root,), inputs.__contains__):
+        if node.op is Op.CONST:
+            values[node] = np.full(count, node.payload, dtype_of(node.type))
+        else:
+            values[node] = apply(node, *(values[arg] for arg in node.args))
     return values[root]
+
+
+def apply(node, *operands):
+    """The node's own operation, on the values of its operands."""
+    with np.errstate(all="ignore"):
+        if node.op is Op.SUM:
+            coefficients, constant = node.payload
+            terms = (
+                node.type.wrap(c) * each for c, each in zip(coefficients, operands, strict=True)
+            )
+            return sum(terms) + node.type.wrap(constant)
+        return (_fused_multiply_add if node.op is Op.FMA else operation(node))(*operands)
+
+
+def are_identical(a, b):
+    """For each element. All NaNs count as one, but the two zeros differ."""
+    return np.where(np.isnan(a), np.isnan(b), (a == b) & (np.signbit(a) == np.signbit(b)))
 
 
 def _fused_multiply_add(a, b, c):
