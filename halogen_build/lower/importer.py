@@ -14,7 +14,7 @@ from halogen_build.algebra.constants import round_to
 from halogen_build.algebra.rewrite import guarded
 from halogen_build.analysis.calls import CallGraph
 from halogen_build.ir.node import Node
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import STRICT_MATH, Op
 from halogen_build.ir.statements import Call, ErrorCode, Statement
 from halogen_build.ir.types import F32, F64, HANDLE, I32
 from halogen_build.ir.walk import postorder
@@ -39,12 +39,13 @@ class Importer:
         arguments: Arguments,
         calls: CallGraph,
         storage_for: Callable[[Function], Func | None],
+        is_on_gpu: bool = False,
     ) -> None:
         self._graph = context.graph
         self._coordinates = context.coordinates
         self._target = context.target
         self._is_strict = context.target.has_feature(TargetFeature.StrictFloat)
-        self._has_fma = context.target.has_fma
+        self._has_fma = context.target.has_fma or is_on_gpu
         self._arguments = arguments
         self._calls = calls
         self._storage_for = storage_for
@@ -77,6 +78,8 @@ class Importer:
                 done[term] = self._call(term, args, caller)
             elif term.type.is_float and term.op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV):
                 done[term] = self._float_arithmetic(term, args, self._is_strict or term in strict)
+            elif term.op is Op.MATH and term in strict:
+                done[term] = self._graph.make(Op.MATH, term.type, args, STRICT_MATH + term.payload)
             else:
                 done[term] = self._operation(term, args)
         return [done[term] for term in terms]

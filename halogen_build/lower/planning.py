@@ -19,7 +19,7 @@ from halogen_build.lower.undefined import remove_undef
 from halogen_build.pipeline.function import Definition, Function
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
-from halogen_build.pipeline.schedule import Placement
+from halogen_build.pipeline.schedule import Placement, StageSchedule
 from halogen_build.support.errors import HalideError
 
 
@@ -105,7 +105,8 @@ class Plan:
                 stage.private_funcs.append(private[function])
             return private.get(function) or self.shared.get(function)
 
-        importer = Importer(self.context, self.arguments, self.calls, storage_for)
+        is_on_gpu = self._is_on_gpu(func.function, stage.schedule)
+        importer = Importer(self.context, self.arguments, self.calls, storage_for, is_on_gpu)
         variables = {name: graph.cast(I32, symbol) for name, symbol in stage.variables.items()}
         stage.predicate = graph.all(
             importer.values(definition.predicates, variables, func.function)
@@ -115,6 +116,19 @@ class Plan:
             coordinates = tuple(map(self.context.coordinates.index_of, nodes[: len(site)]))
             stage.writes += [Write(coordinates, *each) for each in enumerate(nodes[len(site) :])]
         stage.effects = importer.effects()
+
+    def _is_on_gpu(self, function: Function, schedule: StageSchedule) -> bool:
+        """Whether a stage's floats may be fused whatever the CPU has. It decides nothing else."""
+        if not self.context.target.has_gpu_feature():
+            return False
+        around = [function]
+        for each in around:
+            owner = each.schedule.compute and each.schedule.compute.level.function
+            callers = [f for f, callees in self.calls.callees.items() if each in callees]
+            is_inlined = each not in self.program.outputs and not _place_is_given(each)
+            around += [f for f in (callers if is_inlined else [owner]) if f and f not in around]
+        schedules = [schedule, *(d.schedule for each in around[1:] for d in each.definitions)]
+        return any(loop.style.is_on_gpu for each in schedules for loop in each.loops)
 
     def _bound_values(self, stage: Stage) -> None:
         """Records what is known of a pure Func's values, for those who use them as subscripts."""

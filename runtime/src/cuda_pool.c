@@ -78,7 +78,8 @@ static int add_busy_block(const struct session *session, uint64_t bytes) {
 
 static int device_acquire(struct session *session, uint64_t bytes, const char *name,
                           uint64_t *address) {
-    uint64_t size = bytes ? bytes : 1;
+    /* An atomic update of a byte touches all of the word around it. */
+    uint64_t size = bytes ? (bytes + 3) & ~(uint64_t)3 : 4;
     int result = 0;
     os_lock(&cuda_mutex);
     struct device_block **idle = best_idle_block(session, size);

@@ -10,6 +10,7 @@ import click
 
 from tests.fuzz.campaign import run_campaign
 from tests.fuzz.draw import draw_case
+from tests.fuzz.gpu_schedules import draw_gpu_case
 
 
 @click.command()
@@ -25,19 +26,29 @@ from tests.fuzz.draw import draw_case
 @click.option("--shrink", default=1, show_default=True, help="Failures of each kind to shrink.")
 @click.option("--json", "counts", type=click.File("w"), help="A file for the counts.")
 @click.option("--show", is_flag=True, help="Print the script of the first case, and run nothing.")
-def main(seed, count, failures, shrink, counts, show):
+@click.option("--gpu", is_flag=True, help="Draw GPU schedules, for the device of tests/gpu.")
+@click.option(
+    "--optimize-every",
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Run LLVM's optimizer, which takes most of the time, on one case in N.",
+)
+def main(seed, count, failures, shrink, counts, show, gpu, optimize_every):
     """Compares random pipelines under random schedules with the reference evaluator.
 
     Run the script of a failure from the repository's root: python -m build.fuzz.case_SEED
     """
+    draw = draw_gpu_case if gpu else draw_case
     if show:
-        click.echo(draw_case(seed).script(), nl=False)
+        click.echo(draw(seed).script(), nl=False)
         return
     os.environ.setdefault("HALOGEN_VERIFY", "1")
     os.environ.setdefault("HL_NUM_THREADS", "3")
     with tempfile.TemporaryDirectory() as cache:
         os.environ["HALOGEN_CACHE_DIR"] = cache
-        tally = run_campaign(range(seed, seed + count), failures, shrink, click.echo)
+        seeds = range(seed, seed + count)
+        tally = run_campaign(seeds, failures, shrink, click.echo, draw, optimize_every)
     click.echo(tally)
     if counts:
         json.dump(vars(tally), counts)

@@ -8,6 +8,7 @@ from tests.fuzz.expressions import (
     Source,
     converted,
     draw_type,
+    hl_type,
     limited,
     pick,
     subscript,
@@ -29,10 +30,8 @@ class Algorithm(NamedTuple):
     images: list[Source]
     bounded: list[str]  # The images whose own shape the pipeline uses.
     outputs: list[Source]
-
-
-def hl_type(type):
-    return f"hl.{ {'u': 'UInt', 'i': 'Int', 'f': 'Float'}[type[0]] }({type[1:]})"
+    channels: dict[str, int]  # For the images and outputs that are interleaved.
+    is_everyday: bool  # Mostly stencils, as in image processing.
 
 
 class AlgorithmDrawer:
@@ -43,13 +42,18 @@ class AlgorithmDrawer:
         self.unread = []
         self.images = []
         self.bounded = []
+        self.tables = []
         self.domains = 0
-        self.dimensions = pick(random, {1: 3, 2: 10, 3: 1.5})
+        self.channels = {}
+        self.is_everyday = random.random() < 0.4
+        self.dimensions = pick(random, {1: 3, 2: 10, 3: 4 if self.is_everyday else 1.5})
 
     def draw(self):
         random = self.random
-        for index in range(pick(random, {0: 2, 1: 6, 2: 2})):
+        for index in range(pick(random, {0: 2 * (not self.is_everyday), 1: 6, 2: 2})):
             self._image(f"in{index}")
+        if random.random() < 0.2:
+            self._table("table")
         count = pick(random, {1: 1, 2: 4, 3: 5, 4: 3, 6: 1})
         funcs = [
             self._func(f"f{i}", 0 < i < count - 1 and random.random() < 0.3) for i in range(count)
@@ -57,7 +61,23 @@ class AlgorithmDrawer:
         outputs = funcs[-1:]
         if len(funcs) > 1 and random.random() < 0.15:
             outputs.insert(0, random.choice(funcs[:-1]))
-        return Algorithm(self.lines, self.images, self.bounded, outputs)
+        if outputs[-1].dimensions == 3 and len(outputs[-1].types) == 1 and random.random() < 0.4:
+            self._interleave(outputs[-1].name, ".output_buffer()")
+        return Algorithm(
+            self.lines, self.images, self.bounded, outputs, self.channels, self.is_everyday
+        )
+
+    def _interleave(self, name, buffer=""):
+        count = self.channels[name] = self.random.choice([2, 3, 3, 4])
+        self.lines.append(f"{name}{buffer}.dim(0).set_stride({count})")
+        self.lines.append(f"{name}{buffer}.dim(2).set_stride(1).set_bounds(0, {count})")
+
+    def _table(self, name):
+        """A constant Buffer, which is only ever read at coordinates that depend on data."""
+        type, size = draw_type(self.random), self.random.choice([4, 8, 11, 16, 32, 64, 100, 256])
+        dtype = hl_type(type).removeprefix("hl.").lower().replace("(", "").rstrip(")")
+        self.lines.append(f'{name} = hl.Buffer((np.arange({size}) * 37 % 101).astype("{dtype}"))')
+        self.tables.append((name, type, size))
 
     def _image(self, name):
         random = self.random
@@ -65,9 +85,11 @@ class AlgorithmDrawer:
         self.images.append(image)
         type = hl_type(image.types[0])
         self.lines.append(f'{name} = hl.ImageParam({type}, {image.dimensions}, "{name}")')
-        if random.random() < 0.15:
+        if image.dimensions == 3 and random.random() < 0.4:
+            self._interleave(name)
+        elif random.random() < 0.15:
             self.lines.append(f"{name}.dim(0).set_stride(hl.Expr())")
-        if random.random() < 0.55:
+        if name in self.channels or random.random() < 0.55:
             self.bounded.append(name)
             image = self._with_boundary(image, "")
         self.sources.append(image)
@@ -97,7 +119,8 @@ class AlgorithmDrawer:
         right = values[0] if len(values) == 1 else f"({', '.join(values)})"
         self.lines += [f'{name} = hl.Func("{name}")', f"{subscript(name, variables)} = {right}"]
         updates = Updates(random, func, variables, self.sources)
-        for _ in range(pick(random, {0: 12 if len(types) == 1 else 4, 1: 6, 2: 1.5})):
+        none = 4 if len(types) > 1 else 30 if self.is_everyday else 12
+        for _ in range(pick(random, {0: none, 1: 6, 2: 1.5})):
             self.lines += updates.draw(self._domain(), [f"{each}.width()" for each in self.bounded])
         source = func
         if len(types) == 1 and func.dimensions and random.random() < 0.08:
@@ -114,11 +137,13 @@ class AlgorithmDrawer:
     def _pure_value(self, type, variables):
         random = self.random
         expressions = Expressions(random, self.sources, variables)
-        kinds = (
-            {"any": 5, "stencil": 6, "both": 3, "reduction": 1.5} if self.sources else {"any": 1}
-        )
-        kind = pick(random, kinds)
-        if kind == "reduction":
+        kinds = {"any": 5, "stencil": 6, "both": 3, "reduction": 1.5, "copy": 0.5}
+        if self.is_everyday:
+            kinds |= {"any": 2, "both": 1, "copy": 1}
+        kind = pick(random, kinds if self.sources else {"any": 1})
+        if kind == "copy":
+            text = expressions.stencil(type, taps=1)
+        elif kind == "reduction":
             text = self._inline_reduction(type, variables)
         elif kind == "stencil":
             text = expressions.stencil(type)
@@ -129,6 +154,12 @@ class AlgorithmDrawer:
         for source in self.unread:
             if source in self.sources and f"{source.name}[" not in text:
                 text = f"{text} + {expressions.read(type, source)}"
+        for name, element, size in self.tables if random.random() < 0.5 else ():
+            data = f"hl.i32({expressions.read('u8', may_look_up=False)})"
+            position = random.choice([f"{data} % {size}", f"hl.min({data}, {size - 1})"])
+            text = f"{text} + {converted(f'{name}[{position}]', element, type)}"
+        if random.random() < 0.01:
+            text = f'hl.require(p0 >= 0, {text}, "p0 is", p0)'
         if random.random() < 0.02:
             text = f"{text} + {converted('hl.random_uint()', 'u32', type)}"
         return limited(text, type)

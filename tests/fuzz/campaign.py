@@ -2,12 +2,12 @@
 
 import traceback
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tests.fuzz.case import Case
 from tests.fuzz.check import Run
 from tests.fuzz.draw import draw_case
-from tests.fuzz.isolation import run_isolated, run_script
+from tests.fuzz.isolation import Runner, run_script
 from tests.fuzz.shrink import shrink
 
 
@@ -17,9 +17,23 @@ class Tally:
     runs: Counter = field(default_factory=Counter)
     targets: Counter = field(default_factory=Counter)
     directives: Counter = field(default_factory=Counter)  # Only of the cases that were compared.
+    code: Counter = field(default_factory=Counter)
     refused_directives: Counter = field(default_factory=Counter)
     refused_schedules: Counter = field(default_factory=Counter)
     failures: Counter = field(default_factory=Counter)
+
+    def count(self, case, outcome):
+        self.verdicts[outcome.verdict] += 1
+        self.refused_directives.update(case.refused)
+        self.runs.update(outcome.runs)
+        if outcome.runs["compared"]:
+            self.directives.update(case.directives())
+            self.targets[case.target] += 1
+            self.code.update(outcome.reached)
+        if outcome.verdict == "refused":
+            self.refused_schedules[outcome.kind] += 1
+        elif outcome.verdict == "failed":
+            self.failures[outcome.kind] += 1
 
     def __str__(self):
         lines = []
@@ -31,29 +45,23 @@ class Tally:
         return "\n".join(lines)
 
 
-def run_campaign(seeds, folder, shrinks_per_kind=1, report=print):
+def run_campaign(seeds, folder, shrinks_per_kind=1, report=print, draw=draw_case, optimize_every=1):
     """Writes a script into the folder for each failure, and shrinks the first of each kind."""
     _load_compiler()
     tally = Tally()
-    for seed in seeds:
-        try:
-            case = draw_case(seed)
-        except Exception:
-            tally.verdicts["failed"] += 1
-            tally.failures["could not be drawn"] += 1
-            report(f"Case {seed} could not be drawn:\n{traceback.format_exc(limit=-4)}")
-            continue
-        outcome = run_isolated(case)
-        tally.verdicts[outcome.verdict] += 1
-        tally.refused_directives.update(case.refused)
-        tally.runs.update(outcome.runs)
-        if outcome.runs["compared"]:
-            tally.directives.update(case.directives())
-            tally.targets[case.target] += 1
-        if outcome.verdict == "refused":
-            tally.refused_schedules[outcome.kind] += 1
-        elif outcome.verdict == "failed":
-            tally.failures[outcome.kind] += 1
+    with Runner() as runner:
+        for seed in seeds:
+            try:
+                case = replace(draw(seed), is_optimized=seed % optimize_every == 0)
+            except Exception:
+                tally.verdicts["failed"] += 1
+                tally.failures["could not be drawn"] += 1
+                report(f"Case {seed} could not be drawn:\n{traceback.format_exc(limit=-4)}")
+                continue
+            outcome = runner.run(case)
+            tally.count(case, outcome)
+            if outcome.verdict != "failed":
+                continue
             if tally.failures[outcome.kind] <= shrinks_per_kind and outcome.kind != "timeout":
                 case, outcome = shrink(case, outcome)
             folder.mkdir(parents=True, exist_ok=True)

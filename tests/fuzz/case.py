@@ -22,6 +22,8 @@ class Case:
     runs: list[Run]
     # Drawn directives that were refused at their own line, and so are not in the schedule.
     refused: list[str] = field(default_factory=list)
+    is_literal: bool = False  # As under HALOGEN_LITERAL=1.
+    is_optimized: bool = True  # LLVM's optimizer runs.
 
     def directives(self):
         """The name of each directive and tail strategy in the schedule."""
@@ -37,8 +39,11 @@ class Case:
             for line in self.schedule
             if not (name := _declared(line)) or re.search(rf"\b{name}\b", used)
         ]
+        modes = f"is_literal={self.is_literal}, is_optimized={self.is_optimized}"
         lines = [
             f'"""Fuzz case {self.seed}."""',
+            "",
+            "import numpy as np",
             "",
             "import halogen_build as hl",
             "from tests.fuzz.check import Run, check",
@@ -54,7 +59,7 @@ class Case:
             "runs = [",
             *(f"    {run!r}," for run in self.runs),
             "]",
-            f'tally = check(build, "{self.target}", runs)',
+            f'tally = check(build, "{self.target}", runs, {modes})',
         ]
         return "\n".join(lines) + "\n"
 

@@ -13,8 +13,10 @@ from halogen_build.interpret.evaluate import Image, evaluate
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.schedule import Split
 from halogen_build.support.errors import InternalError
+from tests.fuzz.compiling import compiling
 from tests.fuzz.regions import box_of, needed_boxes, region_of, union
 from tests.fuzz.scratch import guarded_scratch, overruns
+from tests.gpu import device
 from tests.helpers.guard_pages import guarded_empty
 
 _UNTOUCHED = 77
@@ -41,14 +43,14 @@ class Fault(AssertionError):
         self.kind = kind
 
 
-def check(build, target, runs):
+def check(build, target, runs, is_literal=False, is_optimized=True):
     """Raises if any run goes wrong. Returns how many were compared, and why others were not."""
     with naming_scope():
         reference = build(is_scheduled=False)
     with naming_scope():
         outputs, images, params = build(is_scheduled=True)
     try:
-        with guarded_scratch():
+        with guarded_scratch(), compiling(is_literal, is_optimized):
             compiled = hl.Pipeline(outputs).compile_to_callable(
                 [*images, *params], hl.Target(target)
             )
@@ -56,6 +58,8 @@ def check(build, target, runs):
         raise
     except hl.HalideError as error:
         raise Refused(error.message) from error
+    if "cuda" in target:
+        compiled = device.watched(compiled, allows_unwritten_reads=True)
     trial = _Trial(compiled, reference, [output.function for output in outputs])
     return Counter(trial.attempt(run) for run in runs)
 
@@ -166,6 +170,8 @@ class _Memory:
         order = [*random.permutation(movable), *range(movable, len(shape))]
         order = order if is_odd and random.random() < 0.3 else sorted(order)
         steps = [random.choice([1, 1, -1, 2]) if is_odd and i < movable else 1 for i in order]
+        if len(shape) == 3 and parameter.dims[2].stride is not None:
+            order, steps, is_odd = [1, 2, 0], [1, 1, 1], False  # Its channels are interleaved.
         sizes = [shape[axis] * abs(step) for axis, step in zip(order, steps, strict=True)]
         side = random.choice(["start", "end"])
         padding = int(random.integers(1, 4)) if is_odd and len(shape) > 1 else 0

@@ -15,16 +15,17 @@ from tests.fuzz.schedules import ScheduleDrawer
 from tests.fuzz.workbench import Workbench
 
 _SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 23, 31, 32, 33, 40]
-_WIDE_SIZES = [63, 64, 65, 100, 129]
+_WIDE_SIZES = [63, 64, 65, 100, 129, 150, 200]
 _MOST_POINTS = 60_000
 
 
 @cache
 def local_targets():
-    """The baseline, AVX2 and the host, as far as this machine runs them."""
+    """The baseline, SSE4.1, AVX2 and the host, as far as this machine runs them."""
     host = hl.get_host_target()
-    with_avx2 = [f"{host.platform}-avx2"] * host.has_feature(hl.TargetFeature.AVX2)
-    return [host.platform, *with_avx2, "host"]
+    levels = {"sse41": hl.TargetFeature.SSE41, "avx2": hl.TargetFeature.AVX2}
+    between = [f"{host.platform}-{name}" for name, each in levels.items() if host.has_feature(each)]
+    return [host.platform, *between, "host"]
 
 
 def draw_case(seed, schedule_drawer=ScheduleDrawer):
@@ -33,18 +34,20 @@ def draw_case(seed, schedule_drawer=ScheduleDrawer):
         boxes = None
         while boxes is None:
             algorithm = AlgorithmDrawer(random).draw()
-            bench = Workbench(algorithm.lines)
+            bench = Workbench(algorithm.lines, algorithm.is_everyday)
             runs = [_draw_run(random, algorithm, kind) for kind in ("large", "any", "any", "tiny")]
             boxes = _boxes_if_small(bench, algorithm, runs)
         for output in algorithm.outputs:
-            if output.dimensions and len(output.types) == 1 and random.random() < 0.08:
+            is_plain = len(output.types) == 1 and output.name not in algorithm.channels
+            if output.dimensions and is_plain and random.random() < 0.08:
                 algorithm.lines.append(
                     f"{output.name}.output_buffer().dim(0).set_stride(hl.Expr())"
                 )
         schedule_drawer(random, bench, algorithm, boxes).draw()
     images, outputs = ([each.name for each in s] for s in (algorithm.images, algorithm.outputs))
-    target = random.choice(local_targets())
-    return Case(seed, target, algorithm.lines, bench.lines, images, outputs, runs, bench.refused)
+    target, is_literal = random.choice([*local_targets(), "host"]), random.random() < 0.2
+    lines = algorithm.lines, bench.lines
+    return Case(seed, target, *lines, images, outputs, runs, bench.refused, is_literal)
 
 
 def _draw_run(random, algorithm, kind):
@@ -66,6 +69,12 @@ def _draw_run(random, algorithm, kind):
         # An image as large as the output is the usual case, and has a real interior.
         if random.random() < 0.5 and all(size for _, size in outputs[-1]):
             image[: len(outputs[-1])] = outputs[-1][: len(image)]
+    for name, each in (
+        *images.items(),
+        *zip((o.name for o in algorithm.outputs), outputs, strict=True),
+    ):
+        if name in algorithm.channels:
+            each[2] = 0, algorithm.channels[name]
     params = random.randint(0, 4), random.randint(0, 4)
     return Run(outputs, images, params, random.randrange(1000))
 

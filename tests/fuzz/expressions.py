@@ -29,6 +29,10 @@ def draw_type(random):
     return random.choices(INTEGER_TYPES + FLOAT_TYPES, _TYPE_WEIGHTS)[0]
 
 
+def hl_type(type):
+    return f"hl.{ {'u': 'UInt', 'i': 'Int', 'f': 'Float'}[type[0]] }({type[1:]})"
+
+
 def plus(text, offset):
     return f"{text} {'+-'[offset < 0]} {abs(offset)}" if offset else text
 
@@ -128,17 +132,24 @@ class Expressions:
         text = subscript(source.name, coordinates) + f"[{element}]" * (len(source.types) > 1)
         return converted(text, source.types[element], type)
 
-    def stencil(self, type):
+    def stencil(self, type, taps=None):
         """Reads of one source at neighbouring points, which is what sliding windows are for."""
         source = (
             self.sources[-1] if self.random.random() < 0.7 else self.random.choice(self.sources)
         )
         axes = (self.variables + ["0"] * source.dimensions)[: source.dimensions]
-        shapes = {"{}": 12, "2 * {}": 1, "{} // 2": 1, "7 - {}": 1}
+        shapes = {
+            "{}": 16,
+            "2 * {}": 1.5,
+            "3 * {}": 0.5,
+            "4 * {}": 0.3,
+            "{} // 2": 1.5,
+            "7 - {}": 1,
+        }
         axes = [pick(self.random, shapes).format(axis) for axis in axes]
         moving = [self.random.random() < 0.7 for _ in axes]
-        taps = []
-        for _ in range(self.random.randint(2, 3)):
+        count, taps = taps or pick(self.random, {2: 4, 3: 4, 5: 1}), []
+        for _ in range(count):
             site = [plus(a, self._offset() * moves) for a, moves in zip(axes, moving, strict=True)]
             text = subscript(source.name, site) + "[0]" * (len(source.types) > 1)
             taps.append(converted(text, source.types[0], type))

@@ -63,7 +63,7 @@ class LoopDrawer:
             self._attempt("atomic")
         elif random.random() < 0.02 and not self._carries():
             self._attempt("allow_race_conditions")
-        if random.random() < 0.45:
+        if random.random() < (0.95 if self.bench.is_everyday else 0.3):
             self._draw_usual()
             return
         shapes = {self.split: 6, self._tile: 2, self.reorder: 4, self.fuse: 2, self._rename: 0.4}
@@ -82,16 +82,32 @@ class LoopDrawer:
             if self._loops():
                 self._vectorize()
             return
+        if [loop.name for loop in pure] == ["x", "y", "c"] and random.random() < 0.5:
+            self._attempt("reorder", "c", "x", "y")
+            if self._has_few_channels():
+                self._attempt("unroll", "c")
+            pure = pure[:2]
         shape = pick(random, {"tiles": 3, "strips": 3, "rows": 4})
         if shape == "tiles" and len(pure) > 1:
             self._tile(*pure[:2])
         elif shape == "strips":
             self.split(pure[-1])
         pure = [loop for loop in self._loops() if not loop.is_reduction]
+        pure = pure[1:] if len(pure) > 1 and pure[0].name == "c" else pure
+        if len(pure) > 1 and random.random() < 0.1:
+            self._style_short_loop("unroll", pure[1], [2, 3, 4], _MOST_COPIES // self.copies)
+            pure = [loop for loop in self._loops() if not loop.is_reduction]
         if random.random() < 0.85:
             self._vectorize(pure[0])
         if random.random() < 0.3 and len(pure) > 1:
             self._parallel(pure[-1])
+
+    def _has_few_channels(self):
+        """Whether the stage is of an interleaved output."""
+        return any(
+            f"{self.stage.partition('.')[0]}.output_buffer().dim(2)" in line
+            for line in self.bench.algorithm
+        )
 
     def split(self, loop=None):
         loop = loop or self.random.choice(self._loops())

@@ -79,6 +79,7 @@ class ScheduleDrawer:
         self.reads = {}  # For each Func, the path to each place where it is read.
         self.computed_at = {}
         self.pure_lines = {}
+        self.prefetches = []  # They are drawn last, when it is known what is in memory.
 
     def draw(self):
         for function in _upstream(self.outputs):
@@ -88,6 +89,8 @@ class ScheduleDrawer:
                 self._draw_wrapper(function)
         for function in reversed(_upstream(self.outputs)):
             self._draw_func(function)
+        for prefetch in self.prefetches:
+            self._draw_prefetch(*prefetch)
 
     def _draw_rfactors(self, function):
         random, bench, name = self.random, self.bench, self.bench.name_of(function)
@@ -128,7 +131,7 @@ class ScheduleDrawer:
         reads = self.reads.get(function, [])
         is_output = function in self.outputs
         legal = [] if is_output else _shared(reads)
-        storage = StorageDrawer(self.random, self.bench, function, self.boxes.get(function))
+        storage = self._storage_drawer(function)
         partner = name and self._partner(function, legal)
         if partner:
             path = self.computed_at[partner]
@@ -143,6 +146,12 @@ class ScheduleDrawer:
             self._draw_stages(function, path or [], first=bool(partner) or path is None)
         for around in reads if path is None else [path]:
             self._note_reads(function, around, has_loops=path is not None)
+
+    def _storage_drawer(self, function):
+        return StorageDrawer(self.random, self.bench, function, self.boxes.get(function))
+
+    def _loop_drawer(self, stage, path, copies):
+        return LoopDrawer(self.random, self.bench, stage, copies)
 
     def _draw_path(self, function, legal):
         """The loops that the Func is computed inside, or None if it is inlined."""
@@ -194,17 +203,17 @@ class ScheduleDrawer:
             stage = f"{name}.update({index - 1})" if index else name
             start = len(bench.lines)
             if self.random.random() < 0.05:
-                self._draw_specializations(stage, copies)
+                self._draw_specializations(stage, path, copies)
             if self.random.random() < 0.85:
-                LoopDrawer(self.random, bench, stage, copies).draw()
+                self._loop_drawer(stage, path, copies).draw()
             if self.random.random() < 0.06:
-                self._draw_prefetch(stage, function, function.definitions[index])
+                self.prefetches.append((stage, function, function.definitions[index]))
             lines = [line for line in bench.lines[start:] if line.startswith(f"{name}.")]
-            is_shareable = not any("prefetch" in line or "specialize" in line for line in lines)
+            is_shareable = not any("specialize" in line for line in lines)
             if index == 0 and is_shareable and bench.loops_of(name):
                 self.pure_lines[function] = lines
 
-    def _draw_specializations(self, stage, copies):
+    def _draw_specializations(self, stage, path, copies):
         random, bench = self.random, self.bench
         conditions = ["p0 > 1", "p0 == 2", "p1 != 0", "(p0 < 3) & (p1 > 1)", "p1 % 2 == 0"]
         conditions += [f"{image}.width() >= 8" for image in self.algorithm.bounded]
@@ -212,17 +221,21 @@ class ScheduleDrawer:
             branch = f"{stage}.specialize({condition})"
             bench.run(branch)
             if stage.count("specialize") < 2 and random.random() < 0.2:
-                self._draw_specializations(branch, copies)
-            LoopDrawer(random, bench, branch, copies).draw()
+                self._draw_specializations(branch, path, copies)
+            self._loop_drawer(branch, path, copies).draw()
         if random.random() < 0.15:
             bench.run(f"{stage}.specialize(p0 >= 0)")
             bench.run(f'{stage}.specialize_fail("p0 is negative")')
 
     def _draw_prefetch(self, stage, function, definition):
         random, bench = self.random, self.bench
+        read = _read_functions(function, definition)
+        for each in read:
+            read += _producers(each) * (each not in self.computed_at)
         sources = [image.name for image in self.algorithm.images]
-        sources = [s for s in sources if bench.value(s).func.function in _upstream([function])]
-        sources += filter(None, map(bench.name_of, _read_functions(function, definition)))
+        sources = [s for s in sources if bench.value(s).func.function in read]
+        ready = [each for each in read if self.computed_at.get(each) == []]
+        sources += filter(None, map(bench.name_of, ready))
         loops = bench.loops_of(stage)
         if sources and loops:
             at = random.randrange(len(loops))

@@ -4,17 +4,23 @@ import ast
 import re
 from dataclasses import replace
 
-from tests.fuzz.isolation import run_isolated
+from tests.fuzz.isolation import Runner
 
 _MOST_TRIALS = 400
 
 
 def shrink(case, outcome):
     """The smallest case found, and its outcome."""
+    with Runner() as runner:
+        return _shrink(runner, case, outcome)
+
+
+def _shrink(runner, case, outcome):
     tried, before = {case.script()}, None
     while before is not case:
         before = case
         for simplify in (
+            _unoptimized,
             _fewer_runs,
             _fewer_directives,
             _fewer_definitions,
@@ -26,7 +32,7 @@ def shrink(case, outcome):
                 candidate = _without_unused(candidates[position])
                 if (script := candidate.script()) not in tried:
                     tried.add(script)
-                    result = run_isolated(candidate, seconds=20)
+                    result = runner.run(candidate, seconds=10)
                     if result[:2] == outcome[:2]:
                         case, outcome = candidate, result
                         continue
@@ -50,6 +56,10 @@ def _without_unused(case):
             schedule = [each for each in case.schedule if not _mentions(each, name)]
             lines, case = others, replace(case, algorithm=others, schedule=schedule)
     return case
+
+
+def _unoptimized(case):
+    yield replace(case, is_optimized=False)
 
 
 def _fewer_runs(case):

@@ -4,6 +4,7 @@ from tests.fuzz.expressions import (
     FLOAT_TYPES,
     Expressions,
     converted,
+    hl_type,
     limited,
     pick,
     plus,
@@ -83,6 +84,8 @@ class Updates:
             forms |= {f"hl.min({old}, {new})": 1, f"hl.max({new}, {old})": 1}
             forms[f"hl.select({self._expressions(site).condition()}, {old} + {new}, {old})"] = 1
             forms[f"hl.select({new} < {old}, {new}, {old})"] = 0.5
+            undef = f"hl.undef({hl_type(type)})"
+            forms[f"hl.select({self._expressions(site).condition()}, {old} + {new}, {undef})"] = 0.4
             if type not in FLOAT_TYPES:
                 forms |= {f"{old} * ({new} | 1)": 1, f"{old} ^ {new}": 1, f"{old} | {new}": 0.5}
                 forms |= {f"{old} & {new}": 0.3, f"hl.saturating_add({old}, {new})": 0.5}

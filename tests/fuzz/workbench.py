@@ -1,5 +1,7 @@
 """Runs each line of a case as it is drawn, so that later lines can depend on what it did."""
 
+import numpy as np
+
 import halogen_build as hl
 from halogen_build.pipeline.schedule import OUTERMOST
 from halogen_build.support.errors import InternalError
@@ -7,8 +9,10 @@ from tests.fuzz.case import PREAMBLE
 
 
 class Workbench:
-    def __init__(self, algorithm_lines):
-        self.names = {"hl": hl}
+    def __init__(self, algorithm_lines, is_everyday=False):
+        self.is_everyday = is_everyday  # Schedules keep to the shapes that people write.
+        self.names = {"hl": hl, "np": np}
+        self.algorithm = algorithm_lines
         self.lines = []
         self.refused = []
         exec("\n".join([*PREAMBLE, *algorithm_lines]), self.names)

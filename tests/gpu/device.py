@@ -65,7 +65,20 @@ def take_fault():
     return message.value.decode()
 
 
-def forget_contents():
-    """Stops what an earlier run left in pooled memory from passing for this run's data."""
-    if not IS_REAL:
+def watched(function, allows_unwritten_reads=False):
+    """The function, run on memory that is full of junk. The simulator's faults are raised."""
+    driver()
+    if IS_REAL:
+        return function
+
+    def call(*arguments):
         driver().simulator_forget_contents()
+        driver().simulator_allow_unwritten_reads(allows_unwritten_reads)
+        try:
+            return function(*arguments)
+        finally:
+            driver().simulator_allow_unwritten_reads(False)
+            fault = take_fault()
+            assert not fault, fault
+
+    return call

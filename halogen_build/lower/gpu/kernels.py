@@ -139,7 +139,10 @@ class KernelMaker:
         )
         values = self._finish(kernel, views)
         self._kernels.append(kernel)
-        shape += [graph.index(self._threads.count), memory.shared_bytes]
+        shape += [
+            graph.index(self._threads.count),
+            graph.round_up(memory.shared_bytes, VECTOR_BYTES),
+        ]
         arguments = graph.address(self._code), graph.string(kernel.name), words(graph, shape)
         arguments += graph.index(len(values)), words(graph, values)
         launch: Block = (Call(LAUNCH, arguments, can_fail=True, writes=tuple(kernel.written)),)

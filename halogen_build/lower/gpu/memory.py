@@ -86,7 +86,7 @@ class MemoryPlanner:
         memory.shared_bytes = graph.index(end)
         for storage, size in self._unsized.items():
             memory.add_shared(graph, storage, size)
-        moved = sum(storage.bit for storage in (*self._bases, *self._own))
+        moved = sum(storage.bit for storage in self._bases)
         memory.body = Rewriter(graph, self._move, moved).block(body)
         for storage in written_in(memory.body):
             if storage not in memory.local:

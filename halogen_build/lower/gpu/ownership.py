@@ -13,7 +13,7 @@ from itertools import product
 from halogen_build.algebra.linear import terms_of
 from halogen_build.ir.node import Node, Storage, Symbol
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Allocate, Block, For, LoopStyle, MemoryType
+from halogen_build.ir.statements import Allocate, Block, For, LoopStyle, MemoryType, Store, walk
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.gpu.nesting import is_thread_loop
 
@@ -22,6 +22,9 @@ _COPIED_STYLES = LoopStyle.UNROLLED, LoopStyle.VECTORIZED
 
 def own_offsets(request: Allocate, block: Block, groups: Mapping[Symbol, int]) -> range | None:
     """If threads share no element, the offsets that are left when their counters are taken out."""
+    stores = (each for each in walk(block) if isinstance(each, Store) and each.is_contended)
+    if any(target.payload is request.storage for store in stores for target in store.targets):
+        return None
     # For each thread loop around a use: the size of its groups, its extent and its coefficient.
     nests: set[tuple[tuple[int, int, int], ...]] = set()
     own: set[int] = set()

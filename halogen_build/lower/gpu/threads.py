@@ -15,7 +15,16 @@ from dataclasses import replace
 from halogen_build.algebra.rewrite import guarded, substitution
 from halogen_build.ir.node import Node, Symbol
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, For, If, LoopStyle, Statement, walk, with_blocks
+from halogen_build.ir.statements import (
+    Block,
+    For,
+    If,
+    LoopStyle,
+    Statement,
+    walk,
+    with_blocks,
+    written_in,
+)
 from halogen_build.ir.types import INDEX
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
@@ -147,7 +156,8 @@ class Threads:
         """For a block with no barrier."""
         graph = self._graph
         if not has_thread_loops(block):
-            return guarded(graph, graph.eq(rank, 0), block)
+            # Every thread makes the checks that come before a nest, so that a failure stops it.
+            return guarded(graph, graph.eq(rank, 0), block) if written_in(block) else block
         result: Block = ()
         for statement in block:
             if isinstance(statement, For) and is_thread_loop(statement):

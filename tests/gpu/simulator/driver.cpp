@@ -246,6 +246,8 @@ API(NOTHING, simulator_take_fault, (char *message, int size),
     snprintf(message, size, "%s", device.fault.c_str());
     device.fault.clear();
     device.sticky = SUCCESS)
-// Marks all memory unwritten, so that what an earlier run left in a pool cannot hide a missing copy.
+API(NOTHING, simulator_allow_unwritten_reads, (int allows),
+    device.clock.allows_unwritten_reads = allows)
+// Fills all memory with junk, so that what an earlier run left in a pool cannot hide a missing copy.
 API(NOTHING, simulator_forget_contents, (), device.heap.forget_contents())
     // clang-format on

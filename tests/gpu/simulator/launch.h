@@ -165,7 +165,10 @@ private:
         if (address % size) throw Fault{MISALIGNED_ADDRESS, "misaligned address"};
         uint8_t *data = &memory.bytes[offset];
         if (in.opcode == OP_ld) {
-            memory.check_read(clock, offset, size, kernel.has_compare_and_swap);
+            // LLVM may read a thread's own array ahead of the test that says whether to.
+            if (&memory != &thread.local) {
+                memory.check_read(clock, offset, size, kernel.has_compare_and_swap);
+            }
             load(data);
         } else if (in.opcode == OP_st) {
             uint8_t packed[32];

@@ -1,6 +1,8 @@
 // Device memory that remembers who last touched each byte, and when.
 #pragma once
 
+#include <algorithm>
+
 #include "ptx.h"
 
 // Threads run one after another from barrier to barrier. The clock ticks at each barrier, block and
@@ -9,6 +11,8 @@
 struct Clock {
     uint32_t now = 1, block_start = 1, launch_start = 1;
     uint16_t thread = 0;
+    // A select may read, and then drop, a value that was never computed.
+    bool allows_unwritten_reads = false;
 };
 
 enum class Access { read, write, atomic };
@@ -28,7 +32,10 @@ public:
         }
     }
 
-    void forget() { std::fill(history.begin(), history.end(), History{}); }
+    void forget() {
+        std::fill(bytes.begin(), bytes.end(), 0xFF);
+        std::fill(history.begin(), history.end(), History{});
+    }
 
     void note_copy(uint64_t offset, uint64_t size) {
         std::fill_n(history.begin() + offset, size, History{{1, 0}, {}});
@@ -36,8 +43,8 @@ public:
 
     // A loop of compare-and-swap starts with a plain read of what others are changing.
     void check_read(const Clock &clock, uint64_t offset, uint64_t size, bool tolerates_atomics) {
+        check_written(clock, offset, size, tolerates_atomics);
         for (History *byte = &history[offset]; size--; byte++) {
-            if (!byte->write.time) fail("read before anything was written", byte);
             if (races(clock, byte->write) && !(tolerates_atomics && byte->write.thread == ATOMIC)) {
                 fail("race: read of another thread's write with no barrier between", byte);
             }
@@ -63,8 +70,8 @@ public:
     }
 
     void check_atomic(const Clock &clock, uint64_t offset, uint64_t size, bool tolerates_reads) {
+        check_written(clock, offset, size, tolerates_reads);
         for (History *byte = &history[offset]; size--; byte++) {
-            if (!byte->write.time) fail("read before anything was written", byte);
             if ((byte->write.thread != ATOMIC && races(clock, byte->write)) ||
                 (!tolerates_reads && races(clock, byte->read))) {
                 fail("race: atomic update beside a plain access with no barrier between", byte);
@@ -86,6 +93,16 @@ private:
 
     const char *name;
     std::vector<History> history;
+
+    // A compare-and-swap of one byte takes the whole word.
+    void check_written(const Clock &clock, uint64_t offset, uint64_t size, bool any_will_do) const {
+        const History *first = &history[offset], *end = first + size;
+        auto is_unwritten = [](const History &byte) { return !byte.write.time; };
+        const History *found = std::find_if(first, end, is_unwritten);
+        if (found == end || clock.allows_unwritten_reads) return;
+        if (any_will_do && !std::all_of(first, end, is_unwritten)) return;
+        fail("read before anything was written", found);
+    }
 
     static bool races(const Clock &clock, Touch earlier) {
         if (earlier.time == clock.now) return earlier.thread != clock.thread;
