@@ -1,5 +1,6 @@
 """Times the compilers themselves, as the commands that users run."""
 
+import compileall
 import json
 import os
 import statistics
@@ -12,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import halogen_build
 from benchmarks.compilers import AVX2, HERE, Command, Compiler, run, with_cache
 from benchmarks.tables import duration, megabytes, print_header, print_row, ratio
 from benchmarks.workloads import Workload
@@ -31,6 +33,12 @@ CHAIN_ADDRESS_SPACE = 8 << 30
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int  # Of the largest process.
+
+
+def compile_bytecode() -> None:
+    """pip does this as it installs a package, unless that is editable."""
+    for folder in halogen_build.__path__:
+        compileall.compile_dir(folder, quiet=1)
 
 
 def measure(command: Command, cache: Path) -> Cost:
@@ -54,6 +62,7 @@ def report_commands(workloads: Sequence[Workload], rounds: int) -> None:
                     costs.append(measure(command, Path(cache)))
         return costs
 
+    compile_bytecode()
     print_header(
         *("Pipeline", "Halide", "Halogen, cold", "Speed-up", "Halogen, warm", "Speed-up"),
         *("Halide peak", "Halogen peak"),
@@ -72,6 +81,7 @@ def report_commands(workloads: Sequence[Workload], rounds: int) -> None:
 
 
 def report_matrix(workloads: Sequence[Workload], cores: int) -> None:
+    compile_bytecode()
     with TemporaryDirectory() as name:
         folder = Path(name)
         commands = []
@@ -87,15 +97,7 @@ def report_matrix(workloads: Sequence[Workload], cores: int) -> None:
 
         manifest = folder / "halogen.toml"
         manifest.write_text(f"targets = {json.dumps(MATRIX)}\n" + "".join(map(_entry, workloads)))
-        build: Command = [
-            sys.executable,
-            "-m",
-            "halogen_build",
-            "build",
-            manifest,
-            "-qj",
-            str(cores),
-        ]
+        build: Command = [sys.executable, "-m", "halogen_build", "build", manifest, f"-qj{cores}"]
         cold, warm = (
             measure([*build, "-o", folder / outputs], folder / "cache").seconds
             for outputs in ("cold", "warm")
@@ -107,14 +109,9 @@ def report_matrix(workloads: Sequence[Workload], cores: int) -> None:
 
 
 def report_chains(compilers: Sequence[Compiler], timeout: int) -> None:
+    compile_bytecode()
     print_header("Stages", "Placement", "Axes", "Compiler", "Time", "Peak memory")
-    limits: Command = [
-        "timeout",
-        str(timeout),
-        "prlimit",
-        f"--as={CHAIN_ADDRESS_SPACE}",
-        "--core=0",
-    ]
+    limits = f"timeout {timeout} prlimit --as={CHAIN_ADDRESS_SPACE} --core=0".split()
     for placement, stages, axes in CHAINS:
         params = f"placement={placement}", f"stages={stages}", f"axes={axes}"
         for compiler in compilers:

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 else:
 
     def _load_api():
-        import halogen_build.api as api
+        from halogen_build.support.collector import collector_paused
+
+        with collector_paused():
+            import halogen_build.api as api
 
         globals().update({name: getattr(api, name) for name in api.__all__}, __all__=api.__all__)
 

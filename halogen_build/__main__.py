@@ -2,4 +2,4 @@
 
 from halogen_build.cli.main import main
 
-main(prog_name="halogen")
+main()

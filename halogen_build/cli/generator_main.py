@@ -18,6 +18,7 @@ from halogen_build.cli.generators import (
 )
 from halogen_build.frontend.generator_file import registered_generators
 from halogen_build.frontend.pipeline import load_plugin
+from halogen_build.support.collector import tune_collector_for_a_command
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import parse_targets
 from halogen_build.toolchain.files import write_files
@@ -47,6 +48,8 @@ Example: python blur.py -g blur -o out target=x86-64-linux-avx2,x86-64-linux rad
 def main(argv: Sequence[str] | None = None) -> None:
     """Builds one of the generators defined so far, as the command line says."""
     if not files_being_loaded:
+        if argv is None:
+            tune_collector_for_a_command()
         run_command_line(sys.argv[1:] if argv is None else argv, takes_file=False)
 
 
@@ -137,3 +140,8 @@ def _make_files(
     base = os.path.join(folder, options.get("-n") or function.rpartition("::")[2])
     variants = run_generator(generators[name], target_list, params, function)
     return files | library_files(variants, default_paths(base, kinds, targets[0])).contents
+
+
+if __name__ == "__main__":  # What CMake runs: `halogen generate`, without the time to import click.
+    tune_collector_for_a_command()
+    run_command_line(sys.argv[1:], takes_file=True)

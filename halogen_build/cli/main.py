@@ -6,6 +6,8 @@ from importlib import import_module
 
 import click
 
+from halogen_build.support.collector import tune_collector_for_a_command
+
 _COMMANDS = ("build", "list", "targets", "matrix", "cache", "cmake-dir", "generate")
 
 
@@ -23,7 +25,7 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="halogen-build", prog_name="halogen")
-def main() -> None:
+def _commands() -> None:
     """Compiles image and array pipelines, written in Python, to libraries for C and C++.
 
     \b
@@ -31,3 +33,8 @@ def main() -> None:
       halogen build blur.py
       g++ -std=c++17 app.cpp -I build/host build/host/blur.a
     """
+
+
+def main() -> None:
+    tune_collector_for_a_command()
+    _commands(prog_name="halogen")

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from enum import Enum, IntEnum
+from enum import IntEnum
 
+from halogen_build.ir.choices import LoopStyle as LoopStyle
+from halogen_build.ir.choices import MemoryType as MemoryType
+from halogen_build.ir.choices import Partition as Partition
 from halogen_build.ir.node import Node, Storage, Symbol, storage_of
 from halogen_build.support.errors import Location
 
@@ -27,37 +30,6 @@ class ErrorCode(IntEnum):
     HOST_IS_NULL = -34
     STORAGE_BOUND_TOO_SMALL = -45
     SPLIT_FACTOR_NOT_POSITIVE = -46
-
-
-class LoopStyle(Enum):
-    SERIAL = "for"
-    PARALLEL = "parallel"
-    VECTORIZED = "vectorized"
-    UNROLLED = "unrolled"
-    GPU_BLOCK = "gpu_block"
-    GPU_THREAD = "gpu_thread"
-    GPU_LANE = "gpu_lane"
-
-    @property
-    def is_on_gpu(self) -> bool:
-        return self in (LoopStyle.GPU_BLOCK, LoopStyle.GPU_THREAD, LoopStyle.GPU_LANE)
-
-
-class Partition(Enum):
-    Auto = 0
-    Never = 1
-    Always = 2
-
-
-class MemoryType(Enum):
-    Auto = 0
-    Heap = 1
-    Stack = 2
-    Register = 3
-    GPUShared = 4
-    GPUTexture = 5
-    LockedCache = 6
-    VTCM = 7
 
 
 class Statement:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING
 
-from halogen_build.ir.statements import LoopStyle as LoopStyle
-from halogen_build.ir.statements import MemoryType as MemoryType
-from halogen_build.ir.statements import Partition as Partition
+from halogen_build.ir.choices import LoopStyle as LoopStyle
+from halogen_build.ir.choices import MemoryType as MemoryType
+from halogen_build.ir.choices import Partition as Partition
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import Location
 

@@ -5,6 +5,7 @@ A fork inherits everything, so only results are pickled. Where there is no fork,
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import pickle
 import select
@@ -94,6 +95,7 @@ def _serve(work: Callable[[], object], pipe: int) -> NoReturn:
     status = 1
     try:
         os.dup2(pipe, 2)
+        faulthandler.disable()  # The parent reports a crash.
         try:
             outcome = work()
         except HalideError as error:
