@@ -55,10 +55,13 @@ function(_halogen_add_library name)
     # is rebuilt. A stamp therefore records when it last ran.
     set(stamp "${name}.stamp")
     set(depfile "${name}.d")
-    set(notice_missing_files "")
+    set(steps_for_make "")
     if(CMAKE_GENERATOR MATCHES "Makefiles")
-        # Make has no rule for a byproduct, and would not bring back a deleted one.
-        set(notice_missing_files COMMAND "${CMAKE_COMMAND}" -E echo ${stamp}: ${files} >> ${depfile})
+        # Make has no rule for a byproduct, and would not bring back a deleted one. And CMake adds
+        # each depfile to those before it, so a deleted module would leave the rule always stale.
+        set(earlier_depfiles "CMakeFiles/${name}.update.dir/compiler_depend.internal")
+        set(steps_for_make COMMAND "${CMAKE_COMMAND}" -E echo ${stamp}: ${files} >> ${depfile}
+                           COMMAND "${CMAKE_COMMAND}" -E rm -f ${earlier_depfiles})
     endif()
     get_property(python GLOBAL PROPERTY Halogen_PYTHON)
     list(TRANSFORM RULE_TARGETS APPEND "-no_runtime")
@@ -67,9 +70,10 @@ function(_halogen_add_library name)
     add_custom_command(
         OUTPUT ${stamp}
         BYPRODUCTS ${files}
-        COMMAND ${Halide_PYTHON_LAUNCHER} "${python}" -m halogen_build generate ${RULE_ARGUMENTS}
-                -o . -e ${kinds} --depfile ${depfile} --depfile-target ${stamp} target=${targets}
-        ${notice_missing_files}
+        COMMAND ${Halide_PYTHON_LAUNCHER} "${python}" -m halogen_build.cli.generator_main
+                ${RULE_ARGUMENTS} -o . -e ${kinds} --depfile ${depfile} --depfile-target ${stamp}
+                target=${targets}
+        ${steps_for_make}
         COMMAND "${CMAKE_COMMAND}" -E touch ${stamp}
         DEPENDS ${RULE_DEPENDS}
         DEPFILE ${depfile}

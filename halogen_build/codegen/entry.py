@@ -28,13 +28,14 @@ def library_text(
     entries = entry_points(program, target, c_name)
     stem = re.sub(r"\W", "_", entries.direct.name, flags=re.ASCII)
     body, metadata = f"{stem}.body", f"{stem}.metadata"
+    code = emit_body(body, metadata)
     parts = [
-        emit_body(body, metadata),
+        code,
         metadata_text(program, target, metadata),
         _direct_entry(entries),
         _checked_entry(entries.argv, program, target, f'@"{body}"', f'@"{metadata}"'),
         _define(entries.metadata, [f'ret ptr @"{metadata}"']),
-        f"attributes #0 = {{ {pipeline_attributes(target)} }}",
+        f"attributes #0 = {{ {pipeline_attributes(target, ' x float>' in code)} }}",
         f"attributes #1 = {{ {baseline_attributes(target)} }}",
     ]
     return "\n\n".join(parts) + "\n"
@@ -43,11 +44,12 @@ def library_text(
 def dispatcher_text(entries: EntryPoints, choices: Sequence[tuple[EntryPoints, Target]]) -> str:
     """A module whose entries call the first choice that the processor can run, or else the last."""
     fallback, fallback_target = choices[-1]
+    # The choices are hidden, so that a shared library may take their addresses directly.
     parts = [
         "declare i32 @halide_can_use_target_features(i32, ptr)",
         "@entry.chosen = internal global ptr null",
-        *(f"declare dso_local i32 {_name(choice.argv)}(ptr)" for choice, _ in choices),
-        f"declare dso_local ptr {_name(fallback.metadata)}()",
+        *(f"declare hidden i32 {_name(choice.argv)}(ptr)" for choice, _ in choices),
+        f"declare hidden ptr {_name(fallback.metadata)}()",
     ]
     lines = [
         "%known = load atomic ptr, ptr @entry.chosen monotonic, align 8",

@@ -65,10 +65,12 @@ def baseline_attributes(target: Target) -> str:
     return _attributes(target, {})
 
 
-def pipeline_attributes(target: Target) -> str:
+def pipeline_attributes(target: Target, has_float_vectors: bool = False) -> str:
     """For the pipeline and its tasks."""
     features = [MACHINES[target.platform].features]
     features += [_INSTRUCTIONS.get(feature, "") for feature in target.processor_features]
+    if has_float_vectors and target.bits == 32 and target.has_feature(Feature.StrictFloat):
+        features = ["-neon"]  # On ARMv7 it flushes subnormal floats to zero.
     values = {"target-features": ",".join(filter(None, features))}
     if target.arch is TargetArch.X86:
         values["tune-cpu"] = _x86_tuning(target)

@@ -27,7 +27,7 @@ class Ramp:
 def printer(*functions, headers=None):
     """A C++ program that prints element 3 of each function's output."""
     includes = "".join(f'#include "{name}.h"\n' for name in headers or functions)
-    calls = "".join(f'if ({name}(out)) return 1; printf("%d ", out(3));\n' for name in functions)
+    calls = "".join(f'if ({name}(out)) return 1;\nprintf("%d ", out(3));\n' for name in functions)
     start = '#include <stdio.h>\n#include "HalideBuffer.h"\n'
     return f"{start}{includes}int main() {{\nHalide::Runtime::Buffer<int> out(4);\n{calls}}}\n"
 

@@ -24,7 +24,7 @@ class Ramp:
 
     def generate(self):  # A comment.
         x = hl.Var("x")
-        data = int(Path(__file__).with_name("data #1.txt").read_text())
+        data = int(Path(__file__).with_name("data.txt").read_text())
         self.output[x] = x * self.step + OFFSET + data
 """
 FILE = "my generators/ramp.py"
@@ -34,9 +34,11 @@ PRODUCTS = "*.o", "*.a", "*.h", "*.stmt", "app"
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", "Ninja Multi-Config"])
 def test_each_edit_rebuilds_what_it_must_and_no_more(tmp_path, generator):
     project = Project(tmp_path, BODY, generator=generator)
-    project.write(FILE, GENERATOR)
+    # CMake garbles a # as it copies a depfile for Ninja, which then runs the rule every time.
+    data = "data #1.txt" if "Make" in generator else "data (1).txt"
+    project.write(FILE, GENERATOR.replace("data.txt", data))
     project.write("my generators/constants.py", "OFFSET = 10\n")
-    project.write("my generators/data #1.txt", "100")
+    project.write(f"my generators/{data}", "100")
     project.write("main.cpp", printer("ramp"))
     project.configure()
 
@@ -58,7 +60,7 @@ def test_each_edit_rebuilds_what_it_must_and_no_more(tmp_path, generator):
 
     project.write("my generators/constants.py", "OFFSET = 2 * 10\n")
     assert rebuilt_answer() == 123
-    project.write("my generators/data #1.txt", "200")
+    project.write(f"my generators/{data}", "200")
     assert rebuilt_answer() == 223
     project.edit("CMakeLists.txt", "step=1", "step=2")
     assert rebuilt_answer() == 226
@@ -79,7 +81,7 @@ def test_each_edit_rebuilds_what_it_must_and_no_more(tmp_path, generator):
     if generator == "Ninja Multi-Config":
         project.build("--config", "Release")
         assert run(project.build_folder / "Release" / "app") == "236"
-        project.write("my generators/data #1.txt", "300")
+        project.write(f"my generators/{data}", "300")
         for config in ("Release", "Debug"):
             project.build("--config", config)
             assert run(project.build_folder / config / "app") == "336"

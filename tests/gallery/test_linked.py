@@ -1,4 +1,7 @@
-"""Each generator as a library in a C++ program, on this machine and on an emulated 64-bit ARM."""
+"""Each generator as a library in a C++ program, on this machine and on emulated ARMs."""
+
+from functools import cache
+from itertools import cycle, product
 
 import numpy as np
 import pytest
@@ -9,48 +12,56 @@ from benchmarks.compilers import Compiler, run
 from halogen_build.toolchain.installed import installed_path
 from tests.gallery.cases import WORKLOADS, assert_matches, cases
 from tests.helpers.tools import require_tool
+from tests.toolchain.harness import PLATFORMS
+
+
+# The generators take these in turn.
+OTHER_TARGETS = [
+    "x86-64-linux",
+    "arm-32-linux",
+    "x86-64-linux-sse41",
+    "arm-64-linux-arm_dot_prod-arm_fp16",
+]
 
 
 class Machine:
-    def __init__(self, target, compiler, emulator, folder):
-        self.target, self.compiler, self.emulator = target, require_tool(compiler), emulator
-        self.driver_object = folder / "driver.o"
+    def __init__(self, platform, folder):
+        prefix, self.emulator = PLATFORMS[platform]
+        self.compiler, self.driver_object = require_tool(f"{prefix}g++"), folder / "driver.o"
+        if self.emulator:
+            require_tool(self.emulator[0])
         headers = installed_path("_runtime", "include")
         driver.compile_driver(headers, self.driver_object, self.compiler)
 
-    def build(self, workload, folder):
+    def build(self, workload, target, folder):
         """Returns the command that runs the program."""
-        folder /= self.target
+        folder /= target
         options = "-f", driver.FUNCTION, "-e", "static_library"
-        run(Compiler.HALOGEN.generate(workload, f"{self.target}-strict_float", folder, *options))
+        run(Compiler.HALOGEN.generate(workload, f"{target}-strict_float", folder, *options))
         library = folder / f"{driver.FUNCTION}.a"
         return [*self.emulator, driver.link(self.driver_object, library, self.compiler)]
 
 
 @pytest.fixture(scope="session")
-def native(tmp_path_factory):
+def machine(tmp_path_factory):
+    return cache(lambda platform: Machine(platform, tmp_path_factory.mktemp(platform)))
+
+
+@pytest.mark.parametrize(("name", "third"), list(zip(WORKLOADS, cycle(OTHER_TARGETS))))
+def test_matches_its_reference_with_the_same_bits_everywhere(name, third, machine, tmp_path):
     # The JIT tests cover the host's widest vectors, so these take a narrower kind if there is one.
     host = hl.get_host_target()
-    target = f"{host.platform}-avx2" if host.has_feature(hl.TargetFeature.AVX2) else "host"
-    return Machine(target, "g++", [], tmp_path_factory.mktemp("native"))
-
-
-@pytest.fixture(scope="session")
-def arm(tmp_path_factory):
-    emulator = [require_tool("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu"]
-    folder = tmp_path_factory.mktemp("arm")
-    return Machine("arm-64-linux", "aarch64-linux-gnu-g++", emulator, folder)
-
-
-@pytest.mark.parametrize("name", WORKLOADS)
-def test_matches_its_reference_with_the_same_bits_on_both(name, native, arm, tmp_path):
+    native = f"{host.platform}-avx2" if host.has_feature(hl.TargetFeature.AVX2) else "host"
     workload = WORKLOADS[name]
-    programs = [machine.build(workload, tmp_path) for machine in (native, arm)]
+    programs = {
+        target: machine(hl.Target(target).platform).build(workload, target, tmp_path)
+        for target in (native, "arm-64-linux", third)
+    }
     for case in cases(workload):
-        here, there = (driver.Call(case.arguments, tmp_path).results(each) for each in programs)
+        call = driver.Call(case.arguments, tmp_path)
+        results = {target: call.results(program) for target, program in programs.items()}
+        here = results.pop(native)
         assert_matches(workload, case, here)
-        for output in here:
-            bits = f"u{here[output].itemsize}"
-            np.testing.assert_array_equal(
-                here[output].view(bits), there[output].view(bits), case.label
-            )
+        for (target, there), output in product(results.items(), here):
+            bits, label = f"u{here[output].itemsize}", f"{target}, {case.label}"
+            np.testing.assert_array_equal(there[output].view(bits), here[output].view(bits), label)

@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.helpers.tools import require_tool
+from tests.helpers.tools import require_tool, unavailable
 
 SAMPLES = Path(__file__).parent / "samples"
+CLANG = sys.executable, "-m", "ziglang", "clang"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
 # Row 3 of its output is 3 * step. Tests change it by replacing a piece.
@@ -38,6 +40,13 @@ def run(*command, status=0, env=None, cwd=None):
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def zig_folder():
+    """Holds the headers of CLANG, and stubs of macOS's libraries."""
+    if not (spec := find_spec("ziglang")):
+        unavailable("ziglang is not installed")
+    return Path(spec.origin).with_name("lib")
 
 
 def halogen(*arguments, **options):

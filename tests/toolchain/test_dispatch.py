@@ -53,6 +53,14 @@ def test_an_older_processor_gets_an_error_that_names_the_feature(target, cpu, mi
     assert "ramp" in message and missing in message.partition("it lacks")[2]
 
 
+@pytest.mark.parametrize("name", ["x86-64-linux", "arm-64-linux", "arm-32-linux"])
+def test_a_library_that_chooses_can_be_part_of_a_shared_one(name, tmp_path):
+    folder, platform = build(tmp_path, f"{name}-no_asserts,{name}"), PLATFORMS[name]
+    whole = "-Wl,--whole-archive", folder / "ramp.a", "-Wl,--no-whole-archive"
+    shared = platform.link(folder / "libramp.so", "-shared", "-Wl,-z,text,--fatal-warnings", *whole)
+    assert platform.run(ramp_program(folder, shared, platform=platform)).stdout == "0\n"
+
+
 def test_a_program_can_choose_by_any_feature_and_is_asked_once(tmp_path):
     step = "(1 + self.target().has_feature(hl.TargetFeature.NoAsserts))"
     source = write(tmp_path / "ramp.py", RAMP.replace("self.step", step))

@@ -1,7 +1,6 @@
 """Headers, C++ names, metadata and the other ways in which a program meets a library."""
 
 import os
-import sys
 
 import pytest
 
@@ -11,6 +10,7 @@ from halogen_build.frontend.generator_file import build_program, load_generators
 from halogen_build.toolchain.installed import installed_path
 from tests.helpers.tools import require_tool, unavailable
 from tests.toolchain.harness import (
+    CLANG,
     PLATFORMS,
     RAMP,
     SAMPLES,
@@ -20,6 +20,7 @@ from tests.toolchain.harness import (
     refusal,
     run,
     write,
+    zig_folder,
 )
 
 OUR_HEADERS = installed_path("_runtime", "include")
@@ -151,11 +152,7 @@ TRIPLES = {
 
 @pytest.mark.parametrize("platform", TRIPLES)
 def test_cpp_names_are_the_ones_that_clang_gives(platform, tmp_path):
-    try:
-        import ziglang
-    except ImportError:
-        unavailable("ziglang is not installed")
-    headers = os.path.join(os.path.dirname(ziglang.__file__), "lib", "include")
+    headers = zig_folder() / "include"
     generators = load_generators(SAMPLES / "pipelines.py")
     deep = "::".join(f"n{depth % 11}" for depth in range(13))
     cases = [("scalars", "a::b::f"), ("scalars", "g"), ("smooth", "h::h"), ("smooth", f"{deep}::k")]
@@ -171,7 +168,7 @@ def test_cpp_names_are_the_ones_that_clang_gives(platform, tmp_path):
             entries.append(entry)
     write(tmp_path / "names.cpp", source)
     for position, triple in enumerate(TRIPLES[platform]):
-        clang = sys.executable, "-m", "ziglang", "clang", "-target", triple, "-ffreestanding"
+        clang = *CLANG, "-target", triple, "-ffreestanding"
         options = "-isystem", headers, "-S", "-emit-llvm", "-o", "-"
         text = run(*clang, *options, tmp_path / "names.cpp").stdout.replace('"', "")
         for entry in entries:

@@ -1,13 +1,20 @@
 """The same libraries on every platform: run where there is an emulator, and otherwise linked."""
 
-import sys
-
 import numpy as np
 import pytest
 
 import halogen_build as hl
-from tests.helpers.tools import require_tool, unavailable
-from tests.toolchain.harness import NATIVE, PLATFORMS, SAMPLES, halogen, run, write
+from tests.helpers.tools import require_tool
+from tests.toolchain.harness import (
+    CLANG,
+    NATIVE,
+    PLATFORMS,
+    SAMPLES,
+    halogen,
+    run,
+    write,
+    zig_folder,
+)
 
 NAMES = ("scalars", "smooth", "arithmetic")
 SCALARS = [-8, 0.5, 200, -(2**40), -1600, 0.25, 60000, -32, 4096, 4e9, 1, 2**63, 1.5]
@@ -97,18 +104,19 @@ def test_windows_runs_under_wine(wine, tmp_path):
     check(windows.run(program, env=wine).stdout)
 
 
-@pytest.mark.parametrize(
-    ("target", "triple"), [("arm-64-osx", "aarch64-macos"), ("x86-64-osx", "x86_64-macos")]
-)
-def test_macos_links(target, triple, tmp_path, tmp_path_factory):
-    try:
-        import ziglang  # noqa: F401
-    except ImportError:
-        unavailable("ziglang is not installed")
-    cache = str(tmp_path_factory.getbasetemp() / "zig")
-    environment = {"ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache}
-    compiler = sys.executable, "-m", "ziglang", "cc", "-target", triple, "-O2"
-    run(*compiler, *build(target, tmp_path), "-o", tmp_path / "app", env=environment)
+@pytest.mark.parametrize(("target", "arch"), [("arm-64-osx", "arm64"), ("x86-64-osx", "x86_64")])
+def test_macos_links_with_nothing_but_libsystem(target, arch, tmp_path):
+    headers = zig_folder() / "libc/include/any-darwin-any", zig_folder() / "include"
+    *source, first, second, third = build(f"{target}-no_asserts,{target}", tmp_path)
+    search = [word for folder in headers for word in ("-isystem", folder)]
+    run(
+        *CLANG, "-target", f"{arch}-apple-macos11", *search, "-c", *source, "-o", tmp_path / "app.o"
+    )
+    platform = "-arch", arch, "-platform_version", "macos", "11.0", "11.0", "-fatal_warnings"
+    stubs = (zig_folder() / "libc/darwin/libSystem.tbd").read_text()
+    system = write(tmp_path / "libSystem.tbd", stubs.replace("arm64e.x1", "arm64"))  # For LLD 14.
+    inputs = tmp_path / "app.o", first, second, third, system
+    run(require_tool("ld64.lld", "ld64.lld-14"), *platform, *inputs, "-o", tmp_path / "app")
     program = (tmp_path / "app").read_bytes()
     assert b"smooth" in program and b"_pthread_create" in program
 
