@@ -5,6 +5,4 @@
 set -eu
 . "$(dirname -- "$0")/environment.sh"
 install_halogen '[dev]'
-
-cd "$root"
-python -m pytest -n 2 "$@"
+run_tests "$@"
