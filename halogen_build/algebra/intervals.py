@@ -20,7 +20,7 @@ from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import combine
 from halogen_build.algebra.ranges import cannot_wrap, unwrapped_range
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import STRICT_MATH, Op
 from halogen_build.ir.types import I32, INDEX, Type
 from halogen_build.ir.walk import postorder
 
@@ -59,6 +59,10 @@ class Intervals:
             found = self._bound(node)
             self._found[node] = self._tighten(node, found) if node.type.is_integer else found
         return self._found[root]
+
+    def narrow(self, node: Node, to: Interval) -> None:
+        """Gives a node tighter bounds than its operands do, for all that is asked from now on."""
+        self._found[node] = to
 
     def _is_settled(self, node: Node) -> bool:
         return node in self._found or not node.depends & self._varying
@@ -234,7 +238,7 @@ class Intervals:
         if op is Op.SQRT:
             value = self._each_end(value, lambda end: self._rise(node, graph.max(end, 0)))
             return Interval(value.low or graph.const(type, 0), value.high, may_be_nan=True)
-        if node.payload not in ("sin", "cos", "tanh", "erf"):
+        if node.payload.removeprefix(STRICT_MATH) not in ("sin", "cos", "tanh", "erf"):
             return UNBOUNDED
         unit = Interval(graph.const(type, -1), graph.const(type, 1))
         if may_be_nan or not (low and high):

@@ -47,7 +47,7 @@ class Context:
 class Plan:
     """The steps that compute some terms, given the known ones.
 
-    Within an update, Op.ADDRESS gives the slots of points in the Memo that is its payload, and
+    Within an update, Op.ADDRESS gives the slots that its payload, a method of a Memo, finds, and
     Op.LOAD reads slots of (a Memo, an element).
     """
 
@@ -103,7 +103,7 @@ def _computation(context: Context, term: Term) -> Callable[[Batch], Array]:
         case Op.READ:
             return lambda batch: context.arguments.read(payload, batch.points(args))
         case Op.ADDRESS:
-            return lambda batch: payload.slots(batch.points(args))
+            return lambda batch: payload(batch.points(args))
         case Op.LOAD:
             return lambda batch: payload[0].values[payload[1]][batch.values[args[0]]]
         case Op.REQUIRE:

@@ -45,8 +45,21 @@ class Memo:
         self._compute = compute
         self._keys = np.empty(0, np.int64)  # Sorted.
         self._slots = np.empty(0, np.intp)
+        self.has_value = np.empty(0, bool)
 
     def slots(self, points: Points) -> Array:
+        slots = self.reserve(points)
+        missing = np.flatnonzero(~self.has_value[slots])
+        if len(missing):
+            new, first = np.unique(slots[missing], return_index=True)
+            computed = self._compute(points.subset(missing[first]))
+            for values, each in zip(self.values, computed, strict=True):
+                values[new] = each
+            self.has_value[new] = True
+        return slots
+
+    def reserve(self, points: Points) -> Array:
+        """Slots that need hold no value yet, because they are about to be written."""
         keys = np.zeros(points.size, np.int64)
         for dimension, coordinate in enumerate(points.coordinates):
             keys += coordinate.astype(np.int64) * _key_weight(dimension)
@@ -57,20 +70,18 @@ class Memo:
                 return self._slots[places]
         else:
             missing = np.arange(points.size)
-        new_keys, first = np.unique(keys[missing], return_index=True)
-        if len(new_keys):
-            self._add(new_keys, self._compute(points.subset(missing[first])))
+        self._add(np.unique(keys[missing]))
         return self._slots[self._keys.searchsorted(keys)]
 
     def read(self, points: Points) -> list[Array]:
         slots = self.slots(points)
         return [values[slots] for values in self.values]
 
-    def _add(self, keys: Array, values: Sequence[Array]) -> None:
-        self.values = [
-            np.concatenate([old, spread(new, len(keys))])
-            for old, new in zip(self.values, values, strict=True)
-        ]
+    def _add(self, keys: Array) -> None:
+        *self.values, self.has_value = (
+            np.concatenate([old, np.zeros(len(keys), old.dtype)])
+            for old in (*self.values, self.has_value)
+        )
         all_keys = np.concatenate([self._keys, keys])
         all_slots = np.concatenate([self._slots, np.arange(len(self._keys), len(all_keys))])
         order = all_keys.argsort(kind="stable")

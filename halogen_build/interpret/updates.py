@@ -66,7 +66,10 @@ class Update:
         self._predicates_read_state = any(term.op is Op.LOAD for term in postorder(predicates))
         self._stores = []
         for site, values in definition.assignments:
-            address = Term(Op.ADDRESS, I64, site, self._state)
+            # A site that is overwritten whole needs no value from the stages before.
+            is_whole = definedness([*site, *values]) is None
+            find = self._state.reserve if is_whole else self._state.slots
+            address = Term(Op.ADDRESS, I64, site, find)
             slot, *stored = rewrite_terms([address, *values], self._through_state)
             for element, value in enumerate(stored):
                 self._stores.append(_Store(slot, element, value, definedness([slot, value])))
@@ -75,7 +78,7 @@ class Update:
     def _through_state(self, term: Term) -> Term:
         if term.op is not Op.CALL or term.payload[0] is not self._function:
             return term
-        slot = Term(Op.ADDRESS, I64, term.args, self._state)
+        slot = Term(Op.ADDRESS, I64, term.args, self._state.slots)
         return Term(Op.LOAD, term.type, (slot,), (self._state, term.payload[1]))
 
     def _plan_stores(self, context: Context) -> None:
@@ -133,3 +136,4 @@ class Update:
             if store.is_defined is not None:
                 slots, values = slots[known[store.is_defined]], values[known[store.is_defined]]
             self._state.values[store.element][slots] = values
+            self._state.has_value[slots] = True

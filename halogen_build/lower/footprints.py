@@ -1,12 +1,11 @@
 """Finds the coordinates at which a stage reads and writes, for bounds inference to bound.
 
-A `where` clause is folded into them: under `x + r < w`, the subscript `x + r` is also
-`min(x + r, w - 1)`, whose bounds are as tight as the clause makes the access.
+A `where` clause limits them: under `x + r < w`, the subscript `x + r` is at most `w - 1`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.linear import split_by, split_constant, terms_of
@@ -16,31 +15,31 @@ from halogen_build.ir.statements import all_values
 from halogen_build.ir.types import I32, INDEX
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.plan import Footprint, Source, Stage
+from halogen_build.lower.plan import Footprint, Limit, Source, Stage
 
 
 def find_footprints(context: Context, stage: Stage) -> None:
     graph = context.graph
-    limit = _Limiter(context, stage)
     sites = [coordinate for write in stage.writes for coordinate in write.site]
     always = [*sites, *all_values(stage.effects)]
     conditions = _conditions_of_use(graph, [write.value for write in stage.writes], always)
-    # A clause is tested before it is known to hold, and the private Funcs come before the test.
     tested = [node for node in postorder([stage.predicate]) if node.op is Op.ACCESS]
     accesses: dict[Source, list[tuple[Iterable[Node], tuple[Node, ...]]]] = {}
     for node in tested:
         accesses.setdefault(node.payload[0], []).append((node.args, ()))
     for node, needed in conditions.items():
         if node.op is Op.ACCESS:
-            accesses.setdefault(node.payload[0], []).append((map(limit, node.args), needed))
+            accesses.setdefault(node.payload[0], []).append((node.args, needed))
     stage.reads = {
         source: Footprint(
             _by_dimension(graph, [site for site, _ in found]),
             list(dict.fromkeys(needed for _, needed in found)),
+            any(node.payload[0] is source for node in tested),
         )
         for source, found in accesses.items()
     }
-    stage.written = _by_dimension(graph, [map(limit, write.site) for write in stage.writes])
+    stage.written = _by_dimension(graph, [write.site for write in stage.writes])
+    stage.limits = list(_limits(context, stage))
 
 
 def _by_dimension(graph: Graph, sites: list[Iterable[Node]]) -> list[list[Node]]:
@@ -77,38 +76,28 @@ def _conditions_of_use(
     return needed
 
 
-class _Limiter:
-    def __init__(self, context: Context, stage: Stage) -> None:
-        self._graph = graph = context.graph
-        self._varying = depends_of(stage.variables.values()) | READS_MEMORY
-        self._limited: dict[Node, Node] = {}
-        self._facts: list[Node] = []  # Each is at most zero.
-        for clause in conjuncts(stage.predicate):
-            if clause.op in (Op.LT, Op.LE, Op.EQ) and clause.args[0].type in (I32, INDEX):
-                a, b = (
-                    context.coordinates.index_of(x) if x.type is I32 else x for x in clause.args
-                )
-                self._facts.append(graph.add(graph.sub(a, b), int(clause.op is Op.LT)))
-                if clause.op is Op.EQ:
-                    self._facts.append(graph.sub(b, a))
+def _facts_of(context: Context, predicate: Node) -> Iterator[Node]:
+    """Indices that are at most zero wherever the predicate holds."""
+    graph = context.graph
+    for clause in conjuncts(predicate):
+        if clause.op in (Op.LT, Op.LE, Op.EQ) and clause.args[0].type in (I32, INDEX):
+            a, b = (context.coordinates.index_of(x) if x.type is I32 else x for x in clause.args)
+            yield graph.add(graph.sub(a, b), int(clause.op is Op.LT))
+            if clause.op is Op.EQ:
+                yield graph.sub(b, a)
 
-    def __call__(self, coordinate: Node) -> Node:
-        if not self._facts:
-            return coordinate
-        done = self._limited
-        for node in postorder((coordinate,), lambda n: n in done or n.type is not INDEX):
-            rebuilt = self._graph.remake(node, tuple(done.get(arg, arg) for arg in node.args))
-            done[node] = self._apply_facts(node, rebuilt)
-        return done[coordinate]
 
-    def _apply_facts(self, index: Node, limited: Node) -> Node:
-        graph = self._graph
-        terms = split_by(graph, index, self._varying)[0]
-        for fact in self._facts:
+def _limits(context: Context, stage: Stage) -> Iterator[Limit]:
+    graph, varying = context.graph, depends_of(stage.variables.values()) | READS_MEMORY
+    facts = list(_facts_of(context, stage.predicate))
+    sites = [stage.written, *(footprint.coordinates for footprint in stage.reads.values())]
+    coordinates = [each for site in sites for taps in site for each in taps] if facts else []
+    for index in postorder(coordinates, lambda node: node.type is not INDEX):
+        terms = split_by(graph, index, varying)[0]
+        for fact in facts:
             shared = [(terms[atom], c) for atom, c in terms_of(fact)[0].items() if atom in terms]
             if shared and shared[0][0] % shared[0][1] == 0:
                 times = shared[0][0] // shared[0][1]
                 bound = graph.sub(index, graph.mul(fact, times))
-                if len(split_by(graph, bound, self._varying)[0]) <= len(terms):
-                    limited = graph.binary(Op.MIN if times > 0 else Op.MAX, limited, bound)
-        return limited
+                if len(split_by(graph, bound, varying)[0]) <= len(terms):
+                    yield Limit(index, bound, times > 0, bool(fact.depends & READS_MEMORY))

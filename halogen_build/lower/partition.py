@@ -24,10 +24,13 @@ from halogen_build.ir.statements import (
     Partition,
     Statement,
     Store,
+    all_values,
+    bound_in,
     with_blocks,
     with_values,
 )
 from halogen_build.ir.types import INDEX
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.assumptions import Assumptions, gaps_of
 from halogen_build.lower.context import Context
 from halogen_build.lower.unroll import inner_loops
@@ -71,6 +74,8 @@ class _Interior:
 
     def partitioned(self) -> For:
         loop, assumptions = self._loop, self._assumptions
+        if loop.partition is Partition.Always:
+            self._assume_own_edges()
         body = self._simplified(loop.body, 0)
         if not (self._is_wanted and assumptions):
             return loop
@@ -79,6 +84,18 @@ class _Interior:
         if loop.style is LoopStyle.SERIAL and (iterations := assumptions.iterations()):
             return replace(loop, interior_range=iterations, interior=body)
         return replace(loop, body=(If(assumptions.condition(), body, loop.body),))
+
+    def _assume_own_edges(self) -> None:
+        """Those that no inner loop moves, even where that loop is settled."""
+        body, bit = self._loop.body, self._loop.symbol.bit
+        inner = bound_in(body)
+        for node in postorder(all_values(body), lambda each: not each.depends & bit):
+            if node.op is Op.LIKELY:
+                for clause in conjuncts(node):
+                    if not clause.depends & inner:
+                        self._assume(clause, 0)
+            elif not node.depends & inner:
+                self._drop_clamp(node, 0)
 
     def _simplified(self, block: Block, lanes: int) -> Block:
         """`lanes` is the bit of the vectorized loop around the block, if there is one."""

@@ -79,6 +79,18 @@ class Footprint(NamedTuple):
     coordinates: list[list[Node]]  # For each dimension.
     # The values are used only where every condition in one of these groups holds.
     conditions: list[tuple[Node, ...]]
+    is_tested: (
+        bool  # A where clause reads the source, before the clauses on data are known to hold.
+    )
+
+
+class Limit(NamedTuple):
+    """What a where clause says of an index."""
+
+    index: Node  # type: ignore[assignment]
+    bound: Node
+    is_upper: bool
+    is_on_data: bool
 
 
 @dataclass(eq=False, repr=False)
@@ -97,6 +109,7 @@ class Stage:
     effects: Block = ()  # Checks and prints that come before the writes.
     reads: dict[Source, Footprint] = field(default_factory=dict)
     written: list[list[Node]] = field(default_factory=list)  # Coordinates, for each dimension.
+    limits: list[Limit] = field(default_factory=list)  # Those of operands come first.
     # Inlined Funcs that have updates. Each is computed inside this stage's innermost loop.
     private_funcs: list[Func] = field(default_factory=list)
 

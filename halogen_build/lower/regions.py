@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 from halogen_build.algebra.intervals import Interval, Intervals
@@ -58,12 +58,13 @@ class Regions:
 
     def run_stage(self, stage: Stage, spans: Mapping[str, Span], live: Node, used: Node) -> None:
         """Demands what a stage reads while its variables range over the spans."""
-        intervals = self._intervals(stage, spans)
+        graph, intervals_for = self._graph, cache(partial(self._intervals, stage, spans))
         for source, footprint in stage.reads.items():
             if source is not stage.func:
+                intervals, is_reached = intervals_for(footprint.is_tested)
                 box = self._box(intervals, footprint.coordinates, stage, source)
-                is_used = self._graph.all((used, self._may_be_used(footprint, stage, spans)))
-                self.demand(source, Region(box, live, is_used))
+                is_used = graph.all((used, self._may_be_used(footprint, stage, spans)))
+                self.demand(source, Region(box, graph.all((live, is_reached)), is_used))
 
     def solve(
         self, funcs: Sequence[Func], adjust: Callable[[Func, Region], Region] | None = None
@@ -115,22 +116,47 @@ class Regions:
             runs = graph.all(graph.lt(0, each.extent) for each in stage.reductions)
             self.run_stage(stage, spans, graph.all((live, runs)), used)
             if stage.index and stage.writes:
-                own = partial(self._own_region, stage, box, self._intervals(stage, spans), runs)
-                touched.append(own(stage.written))
-                if func in stage.reads:
-                    read = own(stage.reads[func].coordinates)
+                own = partial(self._own_region, stage, box, spans, runs)
+                touched.append(own(stage.written, False))
+                if footprint := stage.reads.get(func):
+                    read = own(footprint.coordinates, footprint.is_tested)
                     box = self._union([Region(box, graph.true, used), read]).box
         need.touched = self._union([Region(box, graph.true, used), *touched]).box
 
     def _own_region(
-        self, stage: Stage, box: Box, intervals: Intervals, runs: Node, sites: list[list[Node]]
+        self,
+        stage: Stage,
+        box: Box,
+        spans: Mapping[str, Span],
+        runs: Node,
+        sites: list[list[Node]],
+        is_tested: bool,
     ) -> Region:
+        intervals, is_reached = self._intervals(stage, spans, is_tested)
         found = self._box(intervals, sites, stage, stage.func)
-        spans = tuple(box[d] if d in stage.pure else span for d, span in enumerate(found))
-        return Region(spans, runs, self._graph.true)
+        box = tuple(box[d] if d in stage.pure else span for d, span in enumerate(found))
+        return Region(box, self._graph.all((runs, is_reached)), self._graph.true)
 
-    def _intervals(self, stage: Stage, spans: Mapping[str, Span]) -> Intervals:
-        return self._context.intervals({stage.variables[n]: Interval(*s) for n, s in spans.items()})
+    def _intervals(
+        self, stage: Stage, spans: Mapping[str, Span], is_tested: bool
+    ) -> tuple[Intervals, Node]:
+        """Bounds at the points that pass the where clauses, and whether there may be any."""
+        graph = self._graph
+        ranges = {stage.variables[name]: Interval(*span) for name, span in spans.items()}
+        plain, narrowed = self._context.intervals(ranges), self._context.intervals(ranges)
+        is_reached = graph.true
+        for index, bound, is_upper, is_on_data in stage.limits:
+            if is_on_data and is_tested:
+                continue
+            (low, high, _), (least, most, _) = narrowed.of(index), plain.of(bound)
+            if is_upper and most:
+                high = graph.min(high, most) if high else most
+            elif not is_upper and least:
+                low = graph.max(low, least) if low else least
+            narrowed.narrow(index, Interval(low, high))
+            if low and high and not self._context.prover.is_at_most(low, high):
+                is_reached = graph.all((is_reached, graph.le(low, high)))
+        return narrowed, is_reached
 
     def _box(
         self, intervals: Intervals, coordinates: list[list[Node]], stage: Stage, source: Source

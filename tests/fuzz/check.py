@@ -32,6 +32,9 @@ class Run(NamedTuple):
     params: tuple
     seed: int  # For the pixels and their layout in memory.
 
+    def known(self):
+        return dict(zip(("p0", "p1"), self.params, strict=True)) | self.images
+
 
 class Refused(Exception):
     """The compiler turned the schedule down, which is no fault in itself."""
@@ -86,15 +89,16 @@ class _Trial:
             self._compare(run, regions, image_regions)
         except hl.HalideError as error:
             # A bound or a fold that is too small for this size.
-            if self.may_decline and getattr(error, "code", 0) in (-2, -25, -26, -45):
+            is_too_small = getattr(error, "code", 0) in (-2, -25, -26, -45)
+            # Or the bound of an output is not a size that its tails or its alignment accept.
+            if self.may_decline and (is_too_small or " has extent " in str(error)):
                 return "declined"
             raise
         return "compared"
 
     def _regions(self, run):
         """The shapes that the pipeline asks for, which must not exceed what it needs."""
-        known = dict(zip(("p0", "p1"), run.params, strict=True)) | run.images
-        regions = run.outputs
+        known, regions = run.known(), run.outputs
         for _ in range(6):
             asked, (regions, image_regions) = regions, self._query(run, regions)
             if regions == asked:
@@ -151,11 +155,27 @@ class _Trial:
         self.compiled(*(m.buffer for m in images), *run.params, *(m.buffer for m in outputs))
         if overruns:
             raise Fault("stray write", f"beside the storage of {overruns.pop()} in {run}")
-        wanted = evaluate(Program("reference", self.outputs, list(inputs)), inputs, regions)
-        wanted = [array for group in wanted for array in group]
+        wanted = [array for group in self._evaluate(run, inputs, regions) for array in group]
         wanted += [inputs[image.ir].array for image in self.images]
         for memory, want in zip([*outputs, *images], wanted, strict=True):
             memory.expect(want, run)
+
+    def _evaluate(self, run, inputs, regions):
+        """The compiler asks for no pixel whose value it knows to be unused. The evaluator reads
+        those too, so it is given junk there, which would show if it reached an output."""
+        inputs, boxes = dict(inputs), needed_boxes(self.outputs, regions, run.known())
+        for image in self.images:
+            array, mins = inputs[image.ir]
+            given = list(zip(mins, reversed(array.shape), strict=True))
+            if image.name() not in run.images and image.ir in boxes:
+                box = union(box_of(given), boxes[image.ir])
+                margins = [
+                    (low - first, last + 1 - low - extent)
+                    for (low, extent), (first, last) in zip(given, box, strict=True)
+                ]
+                padded = np.pad(array, margins[::-1], constant_values=_UNTOUCHED + 30)
+                inputs[image.ir] = Image(padded, [first for first, _ in box])
+        return evaluate(Program("reference", self.outputs, list(inputs)), inputs, regions)
 
 
 class _Memory:

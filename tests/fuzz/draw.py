@@ -83,8 +83,7 @@ def _boxes_if_small(bench, algorithm, runs):
     outputs = [bench.value(output.name).function for output in algorithm.outputs]
     boxes = {}
     for run in runs:
-        known = dict(zip(("p0", "p1"), run.params, strict=True)) | run.images
-        for source, box in needed_boxes(outputs, run.outputs, known).items():
+        for source, box in needed_boxes(outputs, run.outputs, run.known()).items():
             if math.prod(last - first + 1 for first, last in box) > _MOST_POINTS:
                 return None
             boxes[source] = union(boxes.get(source, box), box)

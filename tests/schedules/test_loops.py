@@ -68,12 +68,12 @@ def stored_lanes(func):
     return [source.type.lanes for store in found for source in store.sources]
 
 
-def test_vectorize_stores_vectors():
+def test_vectorize_stores_vectors(literal):
     assert max(stored_lanes(ramp())) == 1
     assert min(stored_lanes(ramp().vectorize(x, 8))) >= 8
 
 
-def test_unroll_writes_out_the_loop():
+def test_unroll_writes_out_the_loop(literal):
     assert len(stored_lanes(ramp().bound(x, 0, 5).unroll(x))) == 5
 
 

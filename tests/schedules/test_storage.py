@@ -25,11 +25,11 @@ def squares_read_from(first, count):
         (lambda p: p, range(5, 8)),
         (lambda p: p.bound(x, -2, 12), range(-2, 10)),
         (lambda p: p.bound(x, scalar(hl.Int(32), 4), 6), range(4, 10)),
-        (lambda p: p.bound_extent(x, 7), range(5, 12)),
+        (lambda p: p.bound_extent(x, 7), range(5, 8)),
         (lambda p: p.align_bounds(x, 4), range(4, 8)),
         (lambda p: p.align_bounds(x, 4, 2), range(2, 10)),
         (lambda p: p.align_bounds(x, 4, -2), range(2, 10)),
-        (lambda p: p.align_extent(x, 4), range(5, 9)),
+        (lambda p: p.align_extent(x, 4), range(5, 8)),
     ],
 )
 def test_region_computed(directive, computed, capfd):
@@ -76,16 +76,16 @@ def allocation(blur):
     [
         (lambda rows, out: rows.compute_root(), 5 * 22),
         (lambda rows, out: rows.compute_root().align_storage(x, 8), 8 * 22),
+        (lambda rows, out: rows.compute_root().align_extent(x, 4), 8 * 22),
         (lambda rows, out: rows.compute_root().bound_storage(y, 30), 5 * 30),
         (lambda rows, out: rows.store_root().compute_at(out, y), 5 * 4),
         (lambda rows, out: rows.store_root().compute_at(out, y).fold_storage(y, 3), 5 * 3),
     ],
 )
-def test_elements_allocated(directive, elements, monkeypatch):
-    monkeypatch.setenv("HALOGEN_LITERAL", "1")
+def test_elements_allocated(directive, elements, literal):
     blur = Blur()
     directive(blur.rows, blur.out)
-    assert allocation(blur).size.as_int() == elements
+    assert allocation(blur).size.constant == elements
     blur.run(5, 20)
 
 
