@@ -235,11 +235,13 @@ class Entry:
         for buffer, position in self._arguments():
             proposed: dict[Node, Node] = {}
             if buffer in needed:
-                for given, span in zip(buffer.given, needed[buffer].box, strict=True):
-                    proposed[given.min] = grow(span.first)
-                    proposed[given.extent] = graph.select(
-                        needed[buffer].live, grow(extent_of(graph, span)), graph.zero
-                    )
+                box, live, _ = needed[buffer]
+                for given, dim, (first, last) in zip(buffer.given, buffer.shape, box, strict=True):
+                    proposed[given.min] = first = grow(first)
+                    # A constraint that lowers the min must not cut off the far end.
+                    first = graph.min(first, substitution(graph, proposed)(dim.min))
+                    extent = extent_of(graph, Span(first, grow(last)))
+                    proposed[given.extent] = graph.select(live, extent, graph.zero)
             shape = words(graph, self._shape_from(buffer, proposed))
             calls.append(Call("halogen_answer_query", (self._argv, position, shape), can_fail=True))
         return tuple(calls)
