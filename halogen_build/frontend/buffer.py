@@ -87,8 +87,9 @@ class Buffer(BufferDevice):
         name: str = "",
     ) -> None:
         self._name = name
-        self._become(None, value_type(type), spans_of_sizes(sizes, storage_order))
-        self.allocate()
+        element, spans = value_type(type), spans_of_sizes(sizes, storage_order)
+        self._flags = 0
+        self._become(memory.Layout(element, spans).zeros(), element, spans)
 
     @staticmethod
     def of_shape(element: types.Type, spans: Sequence[Span]) -> Buffer:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from ctypes import addressof, c_char
 from functools import lru_cache
 from typing import Any
 
@@ -25,13 +25,14 @@ from halogen_build.support.target import Target
 
 # halide_error_code_t for a bound() too small, an access out of bounds and a broken constraint.
 _CODES_THAT_ANOTHER_SHAPE_MAY_CURE = (-2, -4, -8)
-# Below this many elements, aligning an output takes longer than alignment saves.
-_LEAST_ALIGNED = 1 << 16
+# Below this many bytes, Python clears memory in less time than NumPy takes to allocate it.
+_LEAST_LEFT_UNSET = 4096
 _MOST_QUERIES = 16
 _BYTE = numpy.dtype("u1")
 
 # A small realize takes a microsecond, so its Buffers are filled in here, without their constructor.
 _new = object.__new__
+_first_byte = c_char.from_buffer
 
 
 class Realizer:
@@ -49,7 +50,8 @@ class Realizer:
         ranks = {len(output.dims or ()) for output in self._outputs}
         self._rank = ranks.pop() if len(ranks) == 1 else None
         self._kinds = [(output.type, output.host_alignment) for output in self._outputs]
-        self._plain_dtype = _plain_dtype(self._outputs)
+        self._is_plain = _is_plain(self._outputs)
+        self._last_layout: tuple[list[int], memory.Layout | None] = [], None
         self._has_needed_room = False
 
     def realize(self, request: Any) -> Any:
@@ -72,12 +74,19 @@ class Realizer:
         return self._realize_with_room(tuple(request))
 
     def _realize_exactly(self, sizes: list[int]) -> Buffer | tuple[Buffer, ...]:
-        if self._plain_dtype is not None and math.prod(sizes) < _LEAST_ALIGNED:
-            buffer = _new(Buffer)
-            buffer._array = numpy.empty(sizes[::-1], self._plain_dtype)
-            self.run(buffer._array)
-            return buffer
-        return self._fill([_output(kind, tuple(sizes), None) for kind in self._kinds])
+        if not self._is_plain:
+            return self._fill([_output(kind, tuple(sizes), None) for kind in self._kinds])
+        last_sizes, layout = self._last_layout
+        if layout is None or sizes != last_sizes:
+            layout = memory.Layout(self._outputs[0].type, spans_of_sizes(sizes))
+            self._last_layout = list(sizes), layout
+        size = layout.bytes
+        block = bytearray(size) if size < _LEAST_LEFT_UNSET else numpy.empty(size, _BYTE)
+        offset = -addressof(_first_byte(block)) % memory.ALIGNMENT
+        buffer = _new(Buffer)
+        buffer._array = array = numpy.ndarray(layout.shape, layout.dtype, block, offset)
+        self.run(array)
+        return buffer
 
     def _realize_with_room(self, sizes: tuple[int, ...]) -> Buffer | tuple[Buffer, ...]:
         """Asks what shapes the outputs must have, computes those, and crops them to the sizes."""
@@ -156,11 +165,11 @@ class Realizer:
                 )
 
 
-def _plain_dtype(outputs: Sequence[Parameter]) -> numpy.dtype[Any] | None:
-    """The dtype of the only output, if any array of it will do."""
-    dtype = memory.dtype_of(outputs[0].type)
-    is_exact = memory.element_type_of(dtype) is outputs[0].type
-    return dtype if is_exact and len(outputs) == 1 and not outputs[0].host_alignment else None
+def _is_plain(outputs: Sequence[Parameter]) -> bool:
+    """Whether there is one output, which a NumPy array alone describes."""
+    first, *others = outputs
+    is_exact = memory.element_type_of(memory.dtype_of(first.type)) is first.type
+    return is_exact and not others and first.host_alignment <= memory.ALIGNMENT
 
 
 class _Output:

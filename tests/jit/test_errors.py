@@ -79,7 +79,7 @@ def test_an_allocation_that_cannot_be_made():
     g[x, y] = hl.f64(x + y)
     f[x] = g[0, 0] + g[n, n]
     g.compute_root()
-    n.set(2**28)
+    n.set(2**23)
     fails(lambda: f.realize([1]), -11, "scratch")
     n.set(2**31 - 2)
     fails(lambda: f.realize([1]), -5, "scratch")

@@ -26,12 +26,15 @@ def test_outputs_of_each_kind():
     assert hl.evaluate((hl.Expr(6) * 7, hl.f32(0.5))) == (42, 0.5)
 
 
-def test_large_outputs_are_aligned():
+def test_outputs_are_aligned_and_share_no_memory():
     f = hl.Func()
     f[x, y] = x - y
-    got = np.asarray(f.realize([300, 200]))
-    same(got, np.subtract(*grid(300, 200)).astype(np.int32))
-    assert got.ctypes.data % 128 == 0
+    shapes = [(1, 1), (3, 2), (3, 2), (5, 0), (300, 200), (300, 200)]
+    results = [np.asarray(f.realize(list(sizes))) for sizes in shapes]
+    for sizes, got in zip(shapes, results, strict=True):
+        same(got, np.subtract(*grid(*sizes)).astype(np.int32))
+        assert got.ctypes.data % 128 == 0 or not got.size
+        got[...] = -1
 
 
 def test_new_values_and_sizes_compile_nothing(loads):

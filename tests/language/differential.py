@@ -90,9 +90,11 @@ class Builder:
 
 
 OURS = Builder(halogen_build, halogen_build.get_jit_target_from_environment())
-# With no optional features, Halide's faults are the same on every machine.
+# With no optional instructions, Halide's faults are the same on every machine. Its checks of sixty
+# outputs would take it longer to compile than their values do.
 _host = halide.get_host_target()
-THEIRS = Builder(halide, halide.Target(_host.os, _host.arch, _host.bits))
+_UNCHECKED = [halide.TargetFeature.NoAsserts, halide.TargetFeature.NoBoundsQuery]
+THEIRS = Builder(halide, halide.Target(_host.os, _host.arch, _host.bits, _UNCHECKED))
 
 
 def calls_of(operation):

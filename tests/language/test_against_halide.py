@@ -131,24 +131,13 @@ def describe(call, wrong, got, want):
     return f"{call}: {wrong.sum()} differ, such as {got[first]} for {want[first]} at x={first}"
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
-def test_definitions_have_halides_values(batch):
-    calls = [call for call in sampled_calls(batch) if halide_defines(call)]
-    ours, failures = OURS.evaluate(calls), []
-    for lanes in (1, 16):
-        for call, got, want in zip(calls, ours, THEIRS.realize(calls, lanes), strict=True):
-            wrong = differences(got, want, tolerance(call)) & defined_in_halide(call, got)
-            if wrong.any():
-                failures.append(describe(call, wrong, got, want))
-    assert not failures, "\n".join(failures)
-
-
 @pytest.mark.parametrize("lanes", [1, 16])
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_compiled_code_has_the_defined_values(batch, lanes):
-    """This includes all that Halide leaves undefined: NaN, infinity, and values out of range."""
-    calls = sampled_calls(batch)
-    calls = [call for call in calls if call.operation.is_exact or halide_defines(call)]
+def test_values(batch, lanes):
+    """Compiled code agrees with Halide's. Where that is undefined, it agrees with the evaluator."""
+    calls = [c for c in sampled_calls(batch) if c.operation.is_exact or halide_defines(c)]
+    shared = [call for call in calls if halide_defines(call)]
+    theirs = dict(zip(map(id, shared), THEIRS.realize(shared, lanes), strict=True))
     failures = []
     for call, got, want in zip(
         calls, OURS.realize(calls, lanes), OURS.evaluate(calls), strict=True
@@ -157,7 +146,11 @@ def test_compiled_code_has_the_defined_values(batch, lanes):
         if call.operation.name.startswith("fast_"):
             wrong &= np.isfinite(want)
         if wrong.any():
-            failures.append(describe(call, wrong, got, want))
+            failures.append(f"The evaluator, {describe(call, wrong, got, want)}")
+        if (halides := theirs.get(id(call))) is not None:
+            wrong = differences(got, halides, tolerance(call)) & defined_in_halide(call, want)
+            if wrong.any():
+                failures.append(f"Halide, {describe(call, wrong, got, halides)}")
     assert not failures, "\n".join(failures)
 
 
@@ -170,7 +163,14 @@ NESTABLE = [
 ]
 
 
-def random_integer_expression(rng, depth, domain="a"):
+def may_overflow(call):
+    """Halide assumes that these never do."""
+    is_arithmetic = call.operation.name.endswith(("add", "sub", "mul", "lshift", "shift_left"))
+    is_exact = call.operation.name.startswith(("saturating", "widening_add", "widening_sub"))
+    return is_arithmetic and not is_exact and OURS.type(call) in ("int32", "int64")
+
+
+def random_integer_expression(rng, depth, is_allowed, domain="a"):
     if depth == 0 or domain != "a":
         return Column(rng.choice(INTEGERS[1:]), domain, rng.randrange(3))
     while True:
@@ -178,23 +178,31 @@ def random_integer_expression(rng, depth, domain="a"):
         operands = [
             rng.choice(LITERALS_WITHIN[each][:-1])
             if position and rng.random() < 0.25
-            else random_integer_expression(rng, rng.randrange(depth), each)
+            else random_integer_expression(rng, rng.randrange(depth), is_allowed, each)
             for position, each in enumerate(operation.domains)
         ]
         call = Call(operation, tuple(operands))
         result = OURS.type(call)
-        if result in INTEGERS[1:] and result == THEIRS.type(call):
+        if result in INTEGERS[1:] and result == THEIRS.type(call) and is_allowed(call):
             return call
 
 
-@pytest.mark.parametrize("builder", [THEIRS, OURS], ids=["halide", "compiled"])
-@pytest.mark.parametrize("batch", range(2 * DEPTH))
-def test_nested_integer_expressions(batch, builder):
+def check_nested_expressions(batch, is_allowed, oracle):
     rng = random.Random(batch)
-    trees = [random_integer_expression(rng, 4) for _ in range(40)]
-    want = OURS.evaluate(trees)
-    assert sum(len(np.unique(each)) > SAMPLES // 32 for each in want) > len(trees) // 2
+    trees = [random_integer_expression(rng, 4, is_allowed) for _ in range(40)]
     for lanes in (1, 16):
-        results = zip(trees, builder.realize(trees, lanes), want, strict=True)
+        want = oracle(trees, lanes)
+        assert sum(len(np.unique(each)) > SAMPLES // 32 for each in want) > len(trees) // 2
+        results = zip(trees, OURS.realize(trees, lanes), want, strict=True)
         failures = [describe(tree, a != b, a, b) for tree, a, b in results if (a != b).any()]
         assert not failures, "\n".join(failures)
+
+
+@pytest.mark.parametrize("batch", range(2 * DEPTH))
+def test_nested_integer_expressions_have_halides_values(batch):
+    check_nested_expressions(batch, lambda call: not may_overflow(call), THEIRS.realize)
+
+
+@pytest.mark.parametrize("batch", range(2 * DEPTH))
+def test_nested_integer_expressions_wrap(batch):
+    check_nested_expressions(batch, lambda call: True, lambda trees, lanes: OURS.evaluate(trees))
