@@ -53,6 +53,16 @@ class BilateralGrid:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread fills one column of cells, so no two add to the same cell.
+            xi, yi = hl.vars("xi yi")
+            for stage in (blur_z, blur_y, blur_x):
+                stage.compute_root().reorder(c, z, x, y).unroll(c).gpu_tile(x, y, xi, yi, 16, 8)
+            grid.compute_at(blur_z, x).reorder(c, z, x, y).gpu_threads(x, y)
+            grid.update().reorder(c, r.x, r.y, x, y).unroll(c).gpu_threads(x, y)
+            output.gpu_tile(x, y, xi, yi, 32, 8)
+            return
+
         lanes = self.natural_vector_size(hl.Float(32))
         grid.compute_at(blur_z, y).vectorize(x, lanes)
         grid.update().reorder(c, r.x, r.y, x, y).unroll(c).unroll(r.x)

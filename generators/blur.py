@@ -24,6 +24,14 @@ class Blur:
         if self.using_autoscheduler():
             return
 
+        if self.strategy not in ("inline", "root", "tiled", "fused", "sliding"):
+            raise hl.HalideError(
+                f"strategy={self.strategy} is not one of inline, root, tiled, fused and sliding."
+            )
+        if self.target().has_gpu_feature():
+            schedule_for_gpu(self.strategy, output, rows, x, y)
+            return
+
         xo, yo, xi, yi, tile = hl.vars("xo yo xi yi tile")
         lanes = self.natural_vector_size(hl.Float(32))
         if self.strategy == "inline":
@@ -43,14 +51,28 @@ class Blur:
             output.tile(x, y, xo, yo, xi, yi, 64, 64).fuse(xo, yo, tile)
             output.vectorize(xi, lanes).parallel(tile)
             rows.compute_at(output, tile).vectorize(x, lanes)
-        elif self.strategy == "sliding":
+        else:
             # Going down a strip, each output row computes one new row and reuses two.
             output.split(y, yo, yi, 32).vectorize(x, lanes).parallel(yo)
             rows.store_at(output, yo).compute_at(output, yi).vectorize(x, lanes)
-        else:
-            raise hl.HalideError(
-                f"strategy={self.strategy} is not one of inline, root, tiled, fused and sliding."
-            )
+
+
+def schedule_for_gpu(strategy, output, rows, x, y):
+    """A thread takes 4x4 pixels, and a block 64x32."""
+    xo, yo, xi, yi, lane, row, tile = hl.vars("xo yo xi yi lane row tile")
+    output.tile(x, y, lane, row, 4, 4).vectorize(lane).unroll(row)
+    output.tile(x, y, xo, yo, xi, yi, 16, 8).gpu_threads(xi, yi)
+    if strategy == "fused":
+        output.fuse(xo, yo, tile).gpu_blocks(tile)
+    else:
+        output.gpu_blocks(xo, yo)
+    if strategy == "root":
+        rows.compute_root().vectorize(x, 4).gpu_tile(x, y, xi, yi, 16, 8)
+    elif strategy == "sliding":
+        rows.store_at(output, xi).compute_at(output, row).vectorize(x).unroll(y)
+    elif strategy != "inline":
+        rows.compute_at(output, tile if strategy == "fused" else xo)
+        rows.tile(x, y, lane, row, 4, 5).vectorize(lane).gpu_threads(x, y)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,15 @@ class Box:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread takes four rows of a column, which share most of their windows.
+            xi, yi, row = hl.vars("xi yi row")
+            output.split(y, y, row, 4).reorder(row, x, y).unroll(row).gpu_tile(x, y, xi, yi, 32, 8)
+            total.compute_at(output, xi).unroll(y)
+            total.update().unroll(y).unroll(r.x).unroll(r.y)
+            wide.compute_at(output, x).split(y, y, row, 5).reorder(row, x, y).gpu_threads(x, y)
+            return
+
         # Eight output rows go together, so that they share the loads of their windows.
         yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.UInt(16))

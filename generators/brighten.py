@@ -15,6 +15,10 @@ class Brighten(hl.Generator, name="brighten"):
 
     def schedule(self) -> None:
         x, y, c = self.xyc
+        if self.target().has_gpu_feature():
+            xi, yi = hl.vars("xi yi")
+            self.output.vectorize(x, 8).gpu_tile(x, y, xi, yi, 16, 8).gpu_blocks(c)
+            return
         lanes = self.natural_vector_size(hl.UInt(8))
         self.output.reorder(x, c, y).vectorize(x, lanes).parallel(y, self.strip_height)
 

@@ -36,6 +36,15 @@ class Compact:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # The scan stays on the CPU. Only the spare slot is written twice, and always with 0.
+            thread, ri = hl.Var("thread"), hl.RVar("ri")
+            before.compute_root()
+            packed.compute_root().gpu_tile(i, thread, 256)
+            packed.update().allow_race_conditions().gpu_tile(r.x, ri, 256)
+            self.output.vectorize(i, 4).gpu_tile(i, thread, 256)
+            return
+
         lanes = self.natural_vector_size(hl.Int(32))
         for stage in (before, packed):
             stage.compute_root().vectorize(i, lanes).update().unscheduled()
@@ -75,6 +84,12 @@ class ClearFirstOnes:
         for buffer in (self.mask, self.output):
             buffer.set_estimates([(0, 960), (0, 360), (0, 3), (0, 2)])
         if self.using_autoscheduler():
+            return
+
+        if self.target().has_gpu_feature():
+            xi, yi, plane = hl.vars("xi yi plane")
+            before.compute_root()  # The scan stays on the CPU.
+            self.output.fuse(z, w, plane).gpu_tile(x, y, xi, yi, 32, 8).gpu_blocks(plane)
             return
 
         lanes = self.natural_vector_size(hl.Int(32))

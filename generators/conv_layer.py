@@ -31,6 +31,15 @@ class ConvLayer:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread keeps four channels of four pixels in registers.
+            ct, xt, ci, xi = hl.vars("ct xt ci xi")
+            output.tile(c, x, ci, xi, 4, 4).vectorize(ci).unroll(xi)
+            output.gpu_tile(c, x, ct, xt, 16, 8).gpu_blocks(y)
+            total.compute_at(output, ct).vectorize(c).unroll(x)
+            total.update().reorder(c, x, r.x, r.y, r.z).vectorize(c).unroll(x)
+            return
+
         # A block of channels by pixels stays in registers for the whole sum.
         co, xo, ci, xi = hl.vars("co xo ci xi")
         lanes = self.natural_vector_size(hl.Float(32))

@@ -30,6 +30,17 @@ class Diffuse:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A block takes a tile through four steps in shared memory.
+            xi, yi, row = hl.vars("xi yi row")
+            for end in range(self.steps, 0, -4):
+                last = chain[end].compute_root().split(y, y, row, 4).reorder(row, x, y)
+                last.gpu_tile(x, y, xi, yi, 32, 8)
+                for stage in chain[end - 3 if end > 4 else 0 : end]:
+                    stage.compute_at(last, x).split(y, y, row, 5).reorder(row, x, y)
+                    stage.gpu_threads(x, y)
+            return
+
         # Fusing the whole chain would recompute too wide a margin, so it goes in groups.
         yo, yi = hl.vars("yo yi")
         lanes = self.natural_vector_size(hl.UInt(16))

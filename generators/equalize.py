@@ -29,6 +29,22 @@ class Equalize:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A block counts a strip of rows in shared memory, and then adds that to the total.
+            strip, thread = hl.vars("strip thread")
+            ryo, ryi, rxi = hl.RVar("ryo"), hl.RVar("ryi"), hl.RVar("rxi")
+            partial = counts.update().split(r.y, ryo, ryi, 8).rfactor(ryo, strip)
+            partial.compute_at(counts, ryo).split(value, value, thread, 256).gpu_threads(thread)
+            partial.update().atomic().split(r.x, r.x, rxi, 256).reorder(r.x, ryi, rxi)
+            partial.update().gpu_threads(rxi)
+            counts.compute_root().gpu_tile(value, thread, 256)
+            counts.update().atomic().split(value, value, thread, 256).reorder(thread, value, ryo)
+            counts.update().gpu_threads(thread).gpu_blocks(ryo)
+            curve.compute_root().gpu_tile(value, thread, 256)
+            no_brighter.compute_at(curve, value)
+            output.vectorize(x, 4).gpu_tile(x, y, thread, strip, 32, 8)
+            return
+
         strip, ryo, ryi = hl.Var("strip"), hl.RVar("ryo"), hl.RVar("ryi")
         lanes = self.natural_vector_size(hl.UInt(32))
         partial = counts.update().split(r.y, ryo, ryi, 64).rfactor(ryo, strip)

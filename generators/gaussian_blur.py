@@ -38,6 +38,15 @@ class GaussianBlur:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread takes a 4x4 patch, whose rows it reads from shared memory 16 bytes at a time.
+            xi, yi, lane, row = hl.vars("xi yi lane row")
+            output.tile(x, y, lane, row, 4, 4).vectorize(lane).unroll(row)
+            output.gpu_tile(x, y, xi, yi, 16, 8)
+            rows.compute_at(output, x).vectorize(x, 4).split(y, y, yi, 8).reorder(y, x, yi)
+            rows.gpu_threads(x, yi)
+            return
+
         # Four output rows go together, so that they share their loads of rows.
         yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.Float(32))

@@ -36,6 +36,13 @@ class Harris:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            xi, yi, row = hl.vars("xi yi row")
+            output.split(y, y, row, 4).reorder(row, x, y).unroll(row).gpu_tile(x, y, xi, yi, 32, 8)
+            for stage in (padded, dx, dy):
+                stage.compute_at(output, x).split(y, y, row, 5).reorder(row, x, y).gpu_threads(x, y)
+            return
+
         # Two output rows go together, so that they share their loads.
         yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.Float(32))

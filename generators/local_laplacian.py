@@ -79,6 +79,15 @@ class LocalLaplacian:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            xi, yi = hl.vars("xi yi")
+            remap.compute_root().gpu_tile(x, xi, 128).gpu_blocks(shade)
+            for stage in (padded, *means[1:], *versions[1:], *rebuilt[1:], output):
+                stage.compute_root().gpu_tile(x, y, xi, yi, 16, 8)
+            for version in versions[1:]:
+                version.gpu_blocks(shade)
+            return
+
         yo, yi = hl.vars("yo yi")
         lanes = self.natural_vector_size(hl.Float(32))
         remap.compute_root().vectorize(x, lanes)

@@ -24,6 +24,21 @@ class Matmul:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread keeps 4x4 sums in registers, while its block brings 16 values of k at a time
+            # into shared memory.
+            xi, yi, lane, row = hl.vars("xi yi lane row")
+            ko, ki = hl.RVar("ko"), hl.RVar("ki")
+            for stage in (output, product, product.update()):
+                stage.tile(x, y, lane, row, 4, 4).vectorize(lane).unroll(row)
+            output.gpu_tile(x, y, xi, yi, 16, 16)
+            product.compute_at(output, x).gpu_threads(x, y)
+            product.update().split(k.x, ko, ki, 16).reorder(lane, row, ki, x, y, ko)
+            product.update().gpu_threads(x, y)
+            for matrix in (self.left, self.right):
+                matrix.in_().compute_at(product, ko).vectorize(hl._0, 4).gpu_threads(hl._0, hl._1)
+            return
+
         # A block of the product stays in registers while k runs over a packed panel of right.
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         lanes = self.natural_vector_size(hl.Float(32))

@@ -31,6 +31,13 @@ class Median:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread takes 4x2 pixels, which share their loads, and stores each row as one word.
+            xi, yi, lane, row = hl.vars("xi yi lane row")
+            output.tile(x, y, lane, row, 4, 2).vectorize(lane).unroll(row)
+            output.gpu_tile(x, y, xi, yi, 16, 8)
+            return
+
         # Two output rows go together, so that they share their loads.
         yo, yi, row = hl.vars("yo yi row")
         lanes = self.natural_vector_size(hl.UInt(8))

@@ -39,6 +39,16 @@ class NlMeans:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A block takes the offsets one at a time, so that neighbours share their patch sums.
+            xi, yi = hl.vars("xi yi")
+            output.gpu_tile(x, y, xi, yi, 32, 8)
+            padded.compute_at(output, x).split(y, y, yi, 6).reorder(y, x, yi).gpu_threads(x, yi)
+            sums.compute_at(output, x).gpu_threads(x, y)
+            sums.update().reorder(x, y, s.x, s.y).gpu_threads(x, y)
+            columns.compute_at(sums, s.x).gpu_threads(x, y)
+            return
+
         # A tile takes the offsets one at a time, so that neighbours share their patch sums.
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         lanes = self.natural_vector_size(hl.Float(32))

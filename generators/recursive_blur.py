@@ -37,6 +37,17 @@ class RecursiveBlur:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A thread filters one column. Tiles are transposed in shared memory.
+            xi, yi = hl.vars("xi yi")
+            for smooth, transposed in ((columns, turned), (rows, output)):
+                transposed.compute_root().gpu_tile(x, y, xi, yi, 16, 16)
+                smooth.in_().compute_at(transposed, x).align_storage(x, 17).gpu_threads(x, y)
+                smooth.compute_root().gpu_tile(x, y, xi, yi, 32, 8)
+                for update in range(2):
+                    smooth.update(update).gpu_tile(x, xi, 32)
+            return
+
         # A task filters a band of columns side by side, and transposes it while it is in the cache.
         xo, yo, xi, yi, band = hl.vars("xo yo xi yi band")
         lanes = self.natural_vector_size(hl.Float(32))

@@ -51,6 +51,17 @@ class Resize:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            xi, yi = hl.vars("xi yi")
+            stored = columns.in_(rows).compute_root()
+            for stage, summed in ((stored, columns), (output, rows)):
+                stage.gpu_tile(x, y, xi, yi, 32, 8).gpu_blocks(c)
+                summed.compute_at(stage, xi)
+            for total, weights in ((total_x, weights_x), (total_y, weights_y)):
+                weights.compute_root().reorder(k, i).gpu_tile(i, xi, 64)
+                total.compute_at(weights, xi)
+            return
+
         # A transposition between the passes lets each run its vectors along the other axis.
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         lanes = self.natural_vector_size(hl.Float(32))

@@ -32,6 +32,12 @@ class RgbToYcbcr:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # Four pixels are three whole words.
+            xi, yi = hl.vars("xi yi")
+            output.reorder(c, x, y).unroll(c).vectorize(x, 4).gpu_tile(x, y, xi, yi, 32, 8)
+            return
+
         lanes = self.natural_vector_size(hl.UInt(8))
         output.reorder(c, x, y).unroll(c).vectorize(x, lanes).parallel(y, 32)
 

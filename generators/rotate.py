@@ -23,6 +23,14 @@ class Rotate:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            # A block loads a tile by rows and stores it by rows. Padding spreads its columns over
+            # the banks of shared memory.
+            xi, yi = hl.vars("xi yi")
+            output.vectorize(x, 4).gpu_tile(x, y, xi, yi, 8, 32)
+            flipped.compute_at(output, x).align_storage(x, 36).vectorize(x, 4).gpu_threads(x, y)
+            return
+
         # Each block is loaded by rows, shuffled in registers and stored by rows.
         xo, yo, xi, yi = hl.vars("xo yo xi yi")
         output.tile(x, y, xo, yo, xi, yi, 16, 16).vectorize(xi).unroll(yi).parallel(yo, 4)

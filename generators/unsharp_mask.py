@@ -32,6 +32,15 @@ class UnsharpMask:
         if self.using_autoscheduler():
             return
 
+        if self.target().has_gpu_feature():
+            xi, yi, row = hl.vars("xi yi row")
+            output.split(y, y, row, 4).reorder(c, row, x, y).unroll(c)
+            output.gpu_tile(x, y, xi, yi, 32, 8)
+            detail.compute_at(output, row)
+            for stage in (luma, columns):
+                stage.compute_at(output, x).split(y, y, row, 5).reorder(row, x, y).gpu_threads(x, y)
+            return
+
         yo, yi = hl.vars("yo yi")
         lanes = self.natural_vector_size(hl.Float(32))
         output.reorder(c, x, y).unroll(c).split(y, yo, yi, 64).vectorize(x, lanes).parallel(yo)

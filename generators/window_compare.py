@@ -38,11 +38,16 @@ class WindowCompare:
         if self.using_autoscheduler():
             return
 
-        xo, yo, xi, yi = hl.vars("xo yo xi yi")
+        xo, yo, xi, yi, row = hl.vars("xo yo xi yi row")
+        is_on_gpu = self.target().has_gpu_feature()
         lanes = self.natural_vector_size(hl.UInt(16))
 
         def tile(stage, tail):
-            stage.tile(x, y, xo, yo, xi, yi, TILE, TILE, tail).vectorize(xi, lanes).parallel(yo)
+            stage.tile(x, y, xo, yo, xi, yi, TILE, TILE, tail)
+            if is_on_gpu:
+                stage.split(yi, yi, row, 16).reorder(row, xi, yi).gpu(xo, yo, xi, yi)
+            else:
+                stage.vectorize(xi, lanes).parallel(yo)
 
         if self.small_inputs == "guard":
             # The last tile of each row and column skips the pixels that are outside the image.
@@ -57,6 +62,12 @@ class WindowCompare:
             raise hl.HalideError(
                 f"small_inputs={self.small_inputs} is neither guard nor specialize."
             )
+
+        if is_on_gpu:
+            # Shared memory grows with the radius.
+            for stage in (columns.compute_at(output, xo), columns.update()):
+                stage.split(y, y, row, 16).gpu_threads(x, y)
+            return
 
         for stage in (difference, columns):
             stage.compute_at(output, xo)
