@@ -14,7 +14,6 @@ from tests.gallery.cases import WORKLOADS, assert_matches, cases
 from tests.helpers.tools import require_tool
 from tests.toolchain.harness import PLATFORMS
 
-
 # The generators take these in turn.
 OTHER_TARGETS = [
     "x86-64-linux",
