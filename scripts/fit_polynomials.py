@@ -67,19 +67,6 @@ def log_by_atanh(name: str, formula: str, terms: int, known: Callable, power: fl
     )
 
 
-def log_erfc(type: str, terms: int, reach: float) -> Fit:
-    return Fit(
-        "LOG_ERFC",
-        "log(1 - erf(1 + x)) = P(x)",
-        {type: terms},
-        (0, reach - 1),
-        lambda x: mp.log(mp.erfc(1 + x)),
-        lambda x: 0,
-        lambda x: 1,
-        unit=lambda x: 1 / mp.erfc(1 + x),
-    )
-
-
 MANTISSAS = (0.5**0.5 - 1, 2**0.5 - 1)
 FITS = [
     exp("EXP", {"F32": 5, "F64": 10}),
@@ -98,14 +85,22 @@ FITS = [
     Fit(
         "ERF",
         "erf(x) = x + x * P(x**2)",
-        {"F32": 7, "F64": 12},
+        {"F32": 7},
         (0, 1),
         lambda z: mp.erf(sqrt(z)),
         sqrt,
         sqrt,
     ),
-    log_erfc("F32", 7, 4),
-    log_erfc("F64", 18, 6),
+    Fit(
+        "LOG_ERFC",
+        "log(1 - erf(1 + x)) = P(x)",
+        {"F32": 7},
+        (0, 3),
+        lambda x: mp.log(mp.erfc(1 + x)),
+        lambda x: 0,
+        lambda x: 1,
+        unit=lambda x: 1 / mp.erfc(1 + x),
+    ),
     log("LOG", {"F32": 8}),
     log("FAST_LOG", {"F32": 6}),
     Fit(
@@ -224,9 +219,9 @@ def main() -> None:
         "from halogen_build.ir.types import F32, F64, Type\n",
         "Table = dict[Type, tuple[float, ...]]\n",
     ]
-    for (name, formula), fits in groupby(FITS, key=lambda fit: fit[:2]):
-        rows = {type: fitted(fit, type) for fit in fits for type in fit.terms}
-        sections.append(table(name, formula, rows))
+    for fit in FITS:
+        rows = {type: fitted(fit, type) for type in fit.terms}
+        sections.append(table(fit.name, fit.formula, rows))
     windows = "".join(f"    {numbers(inverse_pi_window(e), '    ')},\n" for e in (0, 58, 93))
     sections += [
         table(

@@ -1,4 +1,7 @@
-"""Constant bounds of floats, which spare a cast to an integer its tests for overflow and NaN."""
+"""Constant bounds of floats, which spare casts and math functions some tests for special cases.
+
+Rounding never swaps two values, so the same operations on the ends give ends that hold.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,24 @@ import math
 from itertools import product
 from typing import NamedTuple
 
+from halogen_build.algebra.constants import fold, round_to
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 
 _DEEPEST = 6
-# More than any rounding of a float32 can add.
-_SLACK = 2.0**-20
+_TO_WHOLE = (Op.FLOOR, Op.CEIL, Op.ROUND, Op.TRUNC)
+_KNOWN = {
+    Op.ADD,
+    Op.SUB,
+    Op.MUL,
+    Op.FMA,
+    Op.ABS,
+    Op.MIN,
+    Op.MAX,
+    Op.SELECT,
+    Op.BROADCAST,
+    *_TO_WHOLE,
+}
 
 
 class FloatRange(NamedTuple):
@@ -28,7 +43,7 @@ _ANYTHING = FloatRange(-math.inf, math.inf, True)
 
 
 def float_range(node: Node, depth: int = _DEEPEST) -> FloatRange:
-    op = node.op
+    op, type = node.op, node.type.element
     if node.type.bits < 32:
         return _ANYTHING
     if node.constant is not None:
@@ -38,7 +53,9 @@ def float_range(node: Node, depth: int = _DEEPEST) -> FloatRange:
             else FloatRange(node.constant, node.constant, False)
         )
     if op is Op.CAST and node.args[0].type.is_integer:
-        return _rounded([node.args[0].low, node.args[0].high])
+        return FloatRange(
+            round_to(type, node.args[0].low), round_to(type, node.args[0].high), False
+        )
     if depth == 0 or op not in _KNOWN:
         return _ANYTHING
     args = [float_range(arg, depth - 1) for arg in node.args[op is Op.SELECT :]]
@@ -50,27 +67,13 @@ def float_range(node: Node, depth: int = _DEEPEST) -> FloatRange:
         if a.may_be_nan:
             low, high = min(low, b.low), max(high, b.high)
         return FloatRange(low, high, b.may_be_nan)
+    if op is Op.ABS:
+        return FloatRange(max(a.low, -a.high, 0), max(-a.low, a.high), a.may_be_nan)
     if op in (Op.SELECT, Op.BROADCAST):
         return FloatRange(min(a.low, b.low), max(a.high, b.high), a.may_be_nan or b.may_be_nan)
-    if op in _TO_WHOLE and math.isfinite(a.high - a.low):
-        return FloatRange(math.floor(a.low), math.ceil(a.high), a.may_be_nan)
-    if op in _TO_WHOLE or not all(each.is_finite for each in args):
+    may_be_nan = any(each.may_be_nan for each in args)
+    if not all(math.isfinite(each.high - each.low) for each in args):
         return _ANYTHING
-    return _rounded([_ARITHMETIC[op](*ends) for ends in product(*(each[:2] for each in args))])
-
-
-def _rounded(values: list[float]) -> FloatRange:
-    low, high = min(values), max(values)
-    if max(-low, high) > 2.0**100:
-        return _ANYTHING
-    return FloatRange(low - abs(low) * _SLACK, high + abs(high) * _SLACK, False)
-
-
-_TO_WHOLE = (Op.FLOOR, Op.CEIL, Op.ROUND, Op.TRUNC)
-_ARITHMETIC = {
-    Op.ADD: lambda a, b: a + b,
-    Op.SUB: lambda a, b: a - b,
-    Op.MUL: lambda a, b: a * b,
-    Op.FMA: lambda a, b, c: a * b + c,
-}
-_KNOWN = {Op.MIN, Op.MAX, Op.SELECT, Op.BROADCAST, *_TO_WHOLE, *_ARITHMETIC}
+    corners = (fold(op, type, type, list(ends)) for ends in product(*(each[:2] for each in args)))
+    values = [round_to(type, corner) for corner in corners if corner is not None]
+    return FloatRange(min(values), max(values), may_be_nan)

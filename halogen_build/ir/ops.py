@@ -2,6 +2,9 @@
 
 from enum import IntEnum, auto
 
+# Lowering puts this before the name of a MATH operation that is under strict_float.
+STRICT_MATH = "strict_"
+
 
 class Op(IntEnum):
     """Unless a comment says otherwise, the operands and the result share one type."""
@@ -79,6 +82,8 @@ class Op(IntEnum):
     SUM = auto()  # Of type index. Payload: (a coefficient for each operand, a constant).
     FMA = auto()  # a * b + c, rounded once.
     ACCESS = auto()  # Payload: (Source, tuple index). Operands: coordinates. Becomes a LOAD.
+    # In a vectorized loop: (value, its vector in the iteration before). Payload: how many lanes ago.
+    DELAY = auto()
     LOAD = auto()  # Payload: a Storage. Operands: (offset, optional mask). Lanes are adjacent.
     STRIDED = auto()  # As LOAD, with the payload (Storage, the distance between lanes).
     GATHER = auto()  # Payload: a Storage. Operands: (offset, offset of each lane, optional mask).

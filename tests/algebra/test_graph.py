@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from halogen_build.algebra import constants, ranges
+from halogen_build.algebra.float_ranges import float_range
 from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.rewrite import substitution
 from halogen_build.interpret.arithmetic import dtype_of
@@ -84,6 +85,28 @@ def test_random_arithmetic_keeps_its_value_and_its_range(seed):
             assert node.low <= int(values.min()) <= int(values.max()) <= node.high, text(node)
         if node.constant is None:
             pools[type].append(drawing.given(*made))
+
+
+@pytest.mark.parametrize("type", [F32, F64], ids=str)
+def test_constant_ranges_of_floats_hold(type):
+    ops = [(op, 2) for op in (Op.ADD, Op.SUB, Op.MUL, Op.MUL, Op.MIN, Op.MAX)]
+    ops += [(Op.FMA, 3), (Op.SELECT, 2), *((op, 1) for op in ON_FLOATS)]
+    numbers = (*edge_values(type).tolist(), 1e-30, -1e-30, 1 / 255)
+    bounded = 0
+    for drawing in map(Drawing, range(40)):
+        draw = drawing.random
+        pool = [drawing.make(Op.CAST, type, drawing.data(each)) for each in (type, U8, I32)]
+        for _ in range(40):
+            op, count = draw.choice(ops)
+            choices = [*pool, *(drawing.constant(type, draw.choice(numbers)) for _ in pool[::3])]
+            test = [drawing.data(BOOL)] if op is Op.SELECT else []
+            node, values = made = drawing.make(op, type, *test, *draw.choices(choices, k=count))
+            low, high, may_be_nan = found = float_range(node)
+            assert not ((values < low) | (values > high)).any(), text(node)
+            assert may_be_nan or not np.isnan(values).any(), text(node)
+            bounded += found.is_finite and node.constant is None
+            pool.append(made)
+    assert bounded > 200
 
 
 def test_ranges_of_memory_vectors_and_sums():

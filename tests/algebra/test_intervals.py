@@ -8,6 +8,7 @@ import math
 import numpy as np
 import pytest
 
+import halogen_build as hl
 from halogen_build.algebra.coordinates import Coordinates
 from halogen_build.algebra.intervals import Interval, Intervals
 from halogen_build.ir.ops import Op
@@ -15,6 +16,7 @@ from halogen_build.ir.types import BOOL, F32, F64, I8, I16, I32, I64, INDEX, U8,
 from halogen_build.ir.walk import postorder
 from tests.algebra.drawing import ROWS, SPECIAL_FLOATS, Drawing, text
 from tests.algebra.meaning import signatures
+from tests.helpers import pipelines
 
 ON_FLOATS = (Op.ABS, Op.SQRT, Op.FLOOR, Op.ROUND, Op.MATH)
 FLOAT_SIGNATURES = [
@@ -165,3 +167,21 @@ def test_bounds_of_everyday_subscripts(build, expected):
 @pytest.mark.parametrize("scale", [0, math.nan])
 def test_a_clamp_bounds_a_subscript_that_may_be_nan(scale):
     assert bounds(resized, first=0, scale=scale) == (0, 99)
+
+
+@pytest.mark.parametrize(
+    "subscript",
+    [
+        lambda x, zero: hl.i32(hl.f32(x) / zero),
+        lambda x, zero: hl.i32(hl.f32((x + 1) * 1103515245) * 1e-8),
+        lambda x, zero: hl.i32(hl.i64(x + 1) * 1103515245),
+        lambda x, zero: hl.i32(hl.max(hl.u32(x) * 1103515245, 5)),
+    ],
+)
+def test_a_producer_covers_all_that_a_clamped_subscript_reads(subscript):
+    x, table, read, position = pipelines.x, hl.Func(), hl.Func(), hl.Func()
+    table[x] = x + 1000
+    position[x] = subscript(x, pipelines.scalar(hl.Float(32), 0))
+    read[x] = table[hl.clamp(position[x], 0, 99)]
+    table.compute_root()
+    pipelines.check(read, np.clip(np.asarray(position.realize([20])), 0, 99) + 1000)

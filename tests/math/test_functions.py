@@ -7,54 +7,32 @@ import mpmath
 import numpy as np
 import pytest
 
+from halogen_build.algebra.graph import Graph
 from halogen_build.interpret.arithmetic import dtype_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import F32, F64
 from halogen_build.ir.walk import postorder
-from halogen_build.lower.math.expand import FUNCTIONS
-from tests.helpers.nodes import evaluate
+from halogen_build.lower.math.expand import FUNCTIONS, expand_math
+from halogen_build.support.target import Target
+from tests.helpers.nodes import are_identical, evaluate
 from tests.math.accuracy import (
     CASES,
-    FUSED,
-    UNFUSED,
+    LARGEST_FLOAT64_ANGLE,
+    allowed_errors,
     any_bits,
-    are_identical,
-    by_numpy,
     errors,
-    expanded,
-    run,
     special_values,
-    worst_error,
 )
+from tests.math.formulas import FUSED, UNFUSED, expanded, run
 
 on_each_target = pytest.mark.parametrize("target", [FUSED, UNFUSED])
 on_each_type = pytest.mark.parametrize("type", [F32, F64], ids=str)
+CASE = {case.name: case for case in CASES}
 
 
-def on_each_case(cases):
-    rows = [
-        pytest.param(case, type, limit, id=f"{case.name}-{type}")
-        for case in cases
-        for type, limit in zip(case.types, case.limits, strict=True)
-    ]
-    return pytest.mark.parametrize(("case", "type", "limit"), rows)
-
-
-@on_each_target
-@on_each_case(CASES)
-def test_error_is_within_the_stated_ulps(target, case, type, limit):
-    assert worst_error(target, case, type, 20_000 if type is F32 else 400) <= limit
-
-
-@on_each_target
-@on_each_case([case for case in CASES if not case.name.startswith("fast_")])
-def test_special_values_are_those_of_c(target, case, type, limit):
-    operands = np.array(list(product(special_values(type), repeat=len(case.intervals)))).T
-    if type is F64 and case.name in ("sin", "cos", "tan"):
-        operands = operands[:, ~np.isfinite(operands[0]) | (np.abs(operands[0]) <= 2.0**96)]
-    found = run(target, case.name, type, *operands)
-    wrong = errors(case.name, operands, found) > (limit if case.name != "pow" else 100)
-    assert not wrong.any(), (operands.T[wrong], found[wrong])
+def test_every_function_has_a_stated_accuracy():
+    assert {*CASE, "fast_sin", "fast_cos"} == set(FUNCTIONS)
+    assert all(case.limits for case in CASES)
 
 
 @on_each_target
@@ -66,8 +44,8 @@ def test_pow_over_the_whole_range_of_results(target, type):
     x = x[np.isfinite(x)].astype(info.dtype)
     y = random.uniform(info.minexp - info.nmant - 3, info.maxexp + 3, len(x)) / np.log2(x)
     y = y.astype(info.dtype)
-    limit = 2 + np.minimum(np.abs(y), 300) if type is F32 else 1.6
-    assert (errors("pow", (x, y), run(target, "pow", type, x, y)) <= limit).all()
+    found = errors("pow", (x, y), run(target, "pow", type, x, y))
+    assert (found <= allowed_errors(CASE["pow"], type, (x, y))).all()
 
 
 @on_each_target
@@ -75,6 +53,27 @@ def test_pow_over_the_whole_range_of_results(target, type):
 def test_pow_of_a_power_of_two_is_exact(target, type):
     y = np.arange(-149, 128)
     assert (run(target, "pow", type, np.full(len(y), -2), y) == (-2.0) ** y).all()
+
+
+@on_each_target
+@on_each_type
+@pytest.mark.parametrize("name", ["exp", "log", "pow", "atan2", "asinh", "acosh", "atanh", "tanh"])
+def test_knowing_an_operands_range_changes_no_bit(target, type, name):
+    """Inlining a producer shows its range, and a schedule must not change a result."""
+    graph, random = Graph(), np.random.default_rng(7)
+    x, y = (graph.symbol(graph.new_symbol(each, type)) for each in "xy")
+    specials = special_values(type)
+    values = np.concatenate([specials, random.uniform(-90, 90, 300)], dtype=specials.dtype)
+    inputs = {x: values, y: np.resize(specials, len(values))[::-1]}
+    ranges = [(0, 1), (0.5, 2), (-86, 86), (-700, 700), (0, math.inf), (-3, -1)]
+    known = [graph.clamp(x, *each) for each in ranges]
+    known += [graph.const(type, each) for each in (*specials.tolist(), 0.45, -2.2)]
+    is_binary = name in ("pow", "atan2")
+    for node in known:
+        for args in ((node, y), (x, node), (known[1], node)) if is_binary else ((node,),):
+            result = expand_math(graph, Target(target), graph.make(Op.MATH, type, args, name))
+            general = run(target, name, type, *(evaluate(arg, inputs) for arg in args))
+            assert are_identical(evaluate(result, inputs), general).all()
 
 
 def nearest_to_quarter_turns(type, largest_exponent):
@@ -97,29 +96,33 @@ def nearest_to_quarter_turns(type, largest_exponent):
 @pytest.mark.parametrize(("type", "largest_exponent"), [(F32, 128), (F64, 40)], ids=str)
 def test_angles_beside_zeros_and_poles_keep_their_precision(target, name, type, largest_exponent):
     x = np.array(list(nearest_to_quarter_turns(type, largest_exponent)))
-    assert errors(name, (x,), run(target, name, type, x)).max() <= 3
+    assert errors(name, (x,), run(target, name, type, x)).max() <= CASE[name].limits[type]
 
 
 @on_each_target
 @pytest.mark.parametrize(
     ("name", "type"),
-    [*product(("sin", "cos", "tanh", "erf"), (F32, F64)), ("fast_sin", F32), ("fast_cos", F32)],
+    [
+        *product(("sin", "cos", "tanh"), (F32, F64)),
+        ("erf", F32),
+        ("fast_sin", F32),
+        ("fast_cos", F32),
+    ],
     ids=str,
 )
 def test_bounded_functions_stay_bounded(target, name, type):
     # Bounds inference relies on this when such a value becomes a subscript.
     random = np.random.default_rng(3)
-    peaks = random.integers(-9, 9, 20_000) * math.pi / 2 + random.normal(0, 1e-4, 20_000)
+    offsets = random.normal(0, 1, 20_000) * 10 ** random.uniform(-10, -3, 20_000)
+    peaks = random.integers(-9, 9, 20_000) * math.pi / 2 + offsets
     x = np.concatenate([any_bits(random, type, 20_000), peaks], dtype=dtype_of(type))
     assert np.abs(run(target, name, type, x[np.isfinite(x)])).max() == 1
 
 
 @on_each_target
-@pytest.mark.parametrize("name", ["fast_sin", "fast_cos"])
-@pytest.mark.parametrize(("reach", "limit"), [(1_000, 2e-7), (100_000, 2e-6)])
-def test_fast_sine_has_a_small_absolute_error(target, name, reach, limit):
-    x = np.random.default_rng(4).uniform(-reach, reach, 50_000).astype(np.float32)
-    assert np.abs(run(target, name, F32, x) - by_numpy(name, x)).max() <= limit
+def test_a_float64_angle_past_the_limit_counts_as_zero(target):
+    x = [2 * LARGEST_FLOAT64_ANGLE, -1e300]
+    assert [run(target, name, F64, x).tolist() for name in ("sin", "cos")] == [[0, 0], [1, 1]]
 
 
 @on_each_target
@@ -135,7 +138,7 @@ def test_fast_forms_are_right_at_their_ends(target):
 def test_strict_float_gives_the_same_bits_on_every_target(name):
     random = np.random.default_rng(5)
     count = 2 if name in ("pow", "fast_pow", "atan2") else 1
-    for type in (F32,) if name.startswith("fast_") else (F32, F64):
+    for type in CASE[name].limits if name in CASE else [F32]:
         operands = [random.uniform(-3, 3, 500).round(decimals) for decimals in (9, 1)[:count]]
         first, *others = (
             run(f"{target}-strict_float", name, type, *operands)

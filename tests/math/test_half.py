@@ -9,8 +9,9 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, I8, I32, I64, U16, U32, U64
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.term import Term
-from tests.helpers.nodes import evaluate
-from tests.math.accuracy import FUSED, UNFUSED, any_bits, are_identical, expanded
+from tests.helpers.nodes import are_identical, evaluate
+from tests.math.accuracy import any_bits
+from tests.math.formulas import FUSED, UNFUSED, expanded
 
 pytestmark = [
     pytest.mark.parametrize("half", [F16, BF16], ids=str),
@@ -81,7 +82,9 @@ def test_arithmetic_rounds_after_each_operation(target, half, op):
     b = np.random.default_rng(2).permutation(a)
     b[::5] = a[::5]
     type = BOOL if op in (Op.EQ, Op.NE, Op.LT, Op.LE) else half
-    assert are_identical(compute(target, op, type, half, a, b), reference(op, type, half, a, b)).all()
+    assert are_identical(
+        compute(target, op, type, half, a, b), reference(op, type, half, a, b)
+    ).all()
 
 
 @pytest.mark.parametrize("op", [Op.ABS, Op.SQRT, Op.FLOOR, Op.CEIL, Op.ROUND, Op.TRUNC])

@@ -1,6 +1,6 @@
 """Sums and products together with their rounding errors, for twice a float's precision.
 
-The code generator may fuse a product into a sum, so every product here is exact or already fused.
+Every product here is exact or already fused, so it does no harm if a GPU's driver fuses more.
 """
 
 from __future__ import annotations

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import Node
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import STRICT_MATH, Op
 from halogen_build.ir.types import F32, Type
 from halogen_build.lower.math import (
     exponential,
@@ -43,8 +43,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "exp": exponential.exp,
     "log": logarithm.log,
     "pow": power.pow,
-    "erf": exponential.erf,
     # These take only float32.
+    "erf": exponential.erf,
     "fast_exp": exponential.fast_exp,
     "fast_log": logarithm.fast_log,
     "fast_pow": power.fast_pow,
@@ -66,7 +66,7 @@ def expand_math(graph: Graph, target: Target, node: Node) -> Node:
     has_halves = node.type in HALF_TYPES or node.args[0].type in HALF_TYPES
     if not has_halves and not (node.op in _COMPOSITE and node.type.is_float):
         return node
-    machine = Machine.of(target)
+    machine = Machine.of(target, node.op is Op.MATH and node.payload.startswith(STRICT_MATH))
     operands = [widen(Value(graph, machine, arg)) for arg in node.args]
     if node.op is Op.MOD:
         return _remainder(node.type, *operands).node
@@ -78,7 +78,7 @@ def expand_math(graph: Graph, target: Target, node: Node) -> Node:
 
 def _compute(node: Node, type: Type, operands: list[Value]) -> Value:
     if node.op is Op.MATH:
-        return FUNCTIONS[node.payload](*operands)
+        return FUNCTIONS[node.payload.removeprefix(STRICT_MATH)](*operands)
     first = operands[0]
     if node.op in ROUNDING_OPS:
         return to_whole(node.op, first)

@@ -38,6 +38,23 @@ def exp_near_zero(x: Value) -> Value:
     return horner(x, (1, 1, *coefficients.EXP[x.type]))
 
 
+def _split_small_power(x: Value) -> tuple[Value, Value]:
+    """The whole number n that is nearest to x / ln(2), and 2**(n - 1)."""
+    offset = shifter(x) + x.exponent_bias - 1
+    shifted = multiply_add(x, 1 / LN2, offset)
+    return shifted - offset, (shifted.bits << x.fraction_bits).as_float
+
+
+def _twice_exp_near_zero(x: Value, table: coefficients.Table) -> Value:
+    return horner(x, [2 * each for each in (1, 1, *table[x.type])])
+
+
+def _moderate_exp(x: Value) -> Value:
+    """The same bits as `exp`, for an x whose result is far from overflow and underflow."""
+    count, scale = _split_small_power(x)
+    return _twice_exp_near_zero(less_multiple_of_ln2(x, count), coefficients.EXP) * scale
+
+
 def _scaled_exp(x: Value, doublings: int = 0) -> Value:
     """exp(x) * 2**doublings, for an x that is not far below the lower limit."""
     x = x.at_most(_EXP_LIMITS[x.type][1])
@@ -46,6 +63,8 @@ def _scaled_exp(x: Value, doublings: int = 0) -> Value:
 
 
 def exp(x: Value) -> Value:
+    if max(-x.range.low, x.range.high) < (x.exponent_bias - 2) * LN2:
+        return _moderate_exp(x)
     # Here both scale factors are zero. Getting to zero by underflow is slow on many processors.
     vanishing = -2 * x.exponent_bias * LN2
     return _scaled_exp(select(x < _EXP_LIMITS[x.type][0], vanishing, x))
@@ -54,12 +73,9 @@ def exp(x: Value) -> Value:
 def fast_exp(x: Value) -> Value:
     """Scales 2 * exp(rest) in one step, which covers all but the very smallest results."""
     x = x.at_least(-87.5).at_most(89)
-    offset = shifter(x) + x.exponent_bias - 1
-    shifted = multiply_add(x, 1 / LN2, offset)
-    count = shifted - offset
+    count, scale = _split_small_power(x)
     rest = multiply_add(count, -LN2, x) if x.machine.has_fma else less_multiple_of_ln2(x, count)
-    doubled = horner(rest, [2 * each for each in (1, 1, *coefficients.FAST_EXP[x.type])])
-    return doubled * (shifted.bits << x.fraction_bits).as_float
+    return _twice_exp_near_zero(rest, coefficients.FAST_EXP) * scale
 
 
 def sinh(x: Value) -> Value:
@@ -77,12 +93,12 @@ def cosh(x: Value) -> Value:
 def tanh(x: Value) -> Value:
     size = abs(x).at_most(20)
     small = odd_series(size, size * size, coefficients.TANH)
-    large = 1 - 2 / (_scaled_exp(size + size) + 1)
+    large = 1 - 2 / (_moderate_exp(size + size) + 1)
     return select(size < 0.625, small, large).flip_sign(x.sign_bit)
 
 
 def erf(x: Value) -> Value:
-    size = abs(x).at_most(4 if x.type is F32 else 6)
+    size = abs(x).at_most(4)
     small = multiply_add(horner(size * size, coefficients.ERF[x.type]), size, size)
-    large = 1 - _scaled_exp(horner(size - 1, coefficients.LOG_ERFC[x.type]))
+    large = 1 - _moderate_exp(horner(size - 1, coefficients.LOG_ERFC[x.type]))
     return select(size < 1, small, large).flip_sign(x.sign_bit)

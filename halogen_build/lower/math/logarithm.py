@@ -7,7 +7,7 @@ import math
 from halogen_build.ir.types import F32, I32
 from halogen_build.lower.math import coefficients
 from halogen_build.lower.math.exponential import LN2
-from halogen_build.lower.math.value import Value, horner, multiply_add, select
+from halogen_build.lower.math.value import Value, horner, multiply_add, nan_if, select
 
 
 def _split_normal(x: Value) -> tuple[Value, Value]:
@@ -23,13 +23,16 @@ def _split_normal(x: Value) -> tuple[Value, Value]:
 def split_exponent(x: Value) -> tuple[Value, Value]:
     """(e, f) such that a positive x is 2**e * (1 + f), with 1 + f within sqrt(2) times of 1."""
     is_denormal = x < 2.0 ** (1 - x.exponent_bias)
-    exponent, fraction = _split_normal(select(is_denormal, x * 2.0**x.fraction_bits, x))
-    return select(is_denormal, exponent - x.fraction_bits, exponent), fraction
+    # The bits that it would have if the field of the exponent could be negative.
+    normalised = (x * 2.0**x.fraction_bits).bits - (x.fraction_bits << x.fraction_bits)
+    return _split_normal(select(is_denormal, normalised, x.bits).as_float)
 
 
 def with_ends_of_log(x: Value, logarithm: Value) -> Value:
     """Puts right the logarithm, to any base, of zero, infinity and NaN."""
-    return select(x.equals(0), -math.inf, select(x < math.inf, logarithm, x))
+    if not x.range.is_finite:
+        logarithm = select(x < math.inf, logarithm, x)
+    return select(x.equals(0), -math.inf, logarithm)
 
 
 def _log_of_parts(exponent: Value, f: Value) -> Value:
@@ -45,7 +48,7 @@ def _log_of_parts(exponent: Value, f: Value) -> Value:
 
 
 def log(x: Value) -> Value:
-    return select(x < 0, math.nan, with_ends_of_log(x, _log_of_parts(*split_exponent(x))))
+    return nan_if(x < 0, with_ends_of_log(x, _log_of_parts(*split_exponent(x))))
 
 
 def fast_log(x: Value) -> Value:
@@ -77,10 +80,10 @@ def asinh(x: Value) -> Value:
 def acosh(x: Value) -> Value:
     above = x - 1
     excess = above + multiply_add(above, above, above + above).sqrt()
-    return select(x < 1, math.nan, _log_of_sum_with_root(x, excess))
+    return nan_if(x < 1, _log_of_sum_with_root(x, excess))
 
 
 def atanh(x: Value) -> Value:
     size = abs(x)
     result = _log_of_one_plus((size + size) / (1 - size)) * 0.5
-    return select(size > 1, math.nan, result).flip_sign(x.sign_bit)
+    return nan_if(size > 1, result).flip_sign(x.sign_bit)

@@ -18,16 +18,20 @@ from halogen_build.lower.math.exponential import (
 )
 from halogen_build.lower.math.logarithm import fast_log, split_exponent, with_ends_of_log
 from halogen_build.lower.math.rounding import less_nearest_even, to_whole
-from halogen_build.lower.math.value import Value, horner, multiply_add, select
+from halogen_build.lower.math.value import Value, horner, multiply_add, nan_if, select
 
 
 def pow(x: Value, y: Value) -> Value:
-    size = abs(x)
+    size = x if x.range.low > 0 else abs(x)
     result = _float32_power(size, y) if x.type is F32 else _float64_power(size, y)
-    result = select(size.equals(1) | y.equals(0), 1, result)
+    # With a moderate exponent, the formulas give 1 for a base of 1 by themselves.
+    is_moderate = y.range.is_finite and abs(y).range.high < 2.0**64
+    result = select(y.equals(0) if is_moderate else y.equals(0) | size.equals(1), 1, result)
+    if size is x:
+        return result
     is_odd = abs(less_nearest_even(y)).equals(1)
     is_complex = to_whole(Op.ROUND, y).differs(y) & (x < 0) & (x > -math.inf)
-    return select(is_complex, math.nan, select(is_odd, result.flip_sign(x.sign_bit), result))
+    return nan_if(is_complex, result.flip_sign(x.bits & select(is_odd, x.like(-0.0).bits, 0)))
 
 
 def fast_pow(x: Value, y: Value) -> Value:

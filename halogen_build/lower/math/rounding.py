@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from halogen_build.ir.ops import Op
-from halogen_build.lower.math.value import Value, select
+from halogen_build.lower.math.value import Value, multiply_add, select
 
 ROUNDING_OPS = frozenset((Op.FLOOR, Op.CEIL, Op.ROUND, Op.TRUNC))
 
@@ -33,4 +33,4 @@ def _not_above(nearest: Value, x: Value) -> Value:
 
 def less_nearest_even(x: Value) -> Value:
     """x less the nearest even number, exactly."""
-    return x - to_whole(Op.ROUND, x * 0.5) * 2
+    return multiply_add(to_whole(Op.ROUND, x * 0.5), -2, x)

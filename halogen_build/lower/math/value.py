@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from halogen_build.algebra.float_ranges import FloatRange, float_range
 from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
@@ -22,10 +23,11 @@ class Machine:
     converts_float16: bool
 
     @staticmethod
-    def of(target: Target) -> Machine:
+    def of(target: Target, is_strict: bool) -> Machine:
+        is_strict = is_strict or target.has_feature(TargetFeature.StrictFloat)
         is_arm_64 = target.arch is TargetArch.ARM and target.bits == 64
         return Machine(
-            has_fma=target.has_fma and not target.has_feature(TargetFeature.StrictFloat),
+            has_fma=target.has_fma and not is_strict,
             has_rounding=is_arm_64 or target.has_feature(TargetFeature.SSE41),
             converts_float16=is_arm_64 or target.has_feature(TargetFeature.F16C),
         )
@@ -34,9 +36,22 @@ class Machine:
 def _operator(op: Op, swapped: bool = False) -> Callable[[Value, Value | float], Value]:
     def apply(self: Value, other: Value | float) -> Value:
         a, b = self.node, self.like(other).node
-        return self.wrap(self.graph.binary(op, b, a) if swapped else self.graph.binary(op, a, b))
+        a, b = (b, a) if swapped else (a, b)
+        return self.wrap(
+            self.graph.false if _never_holds(op, a, b) else self.graph.binary(op, a, b)
+        )
 
     return apply
+
+
+def _never_holds(op: Op, a: Node, b: Node) -> bool:
+    """Formulas test for special cases, so one that an argument's range rules out costs nothing."""
+    if op not in (Op.LT, Op.EQ) or not a.type.is_float:
+        return False
+    first, second = float_range(a), float_range(b)
+    if op is Op.LT:
+        return first.low >= second.high
+    return first.low > second.high or first.high < second.low
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,6 +83,10 @@ class Value:
     @property
     def type(self) -> Type:
         return self.node.type
+
+    @property
+    def range(self) -> FloatRange:
+        return float_range(self.node)
 
     @property
     def fraction_bits(self) -> int:
@@ -118,6 +137,11 @@ def select(condition: Value, then: Value | float, otherwise: Value | float) -> V
     typed = next(choice for choice in (then, otherwise) if isinstance(choice, Value))
     choices = typed.like(then).node, typed.like(otherwise).node
     return typed.wrap(typed.graph.select(condition.node, *choices))
+
+
+def nan_if(condition: Value, x: Value) -> Value:
+    """A NaN of all ones takes a bitwise or, which is cheaper than a blend."""
+    return select(condition, -1, x.bits).as_float
 
 
 def multiply_add(a: Value, b: Value | float, c: Value | float) -> Value:
