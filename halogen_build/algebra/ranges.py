@@ -48,6 +48,8 @@ def unwrapped_range(op: Op, type: Type, args: tuple[Node, ...], payload: Any) ->
         return payload[0].low, payload[0].high
     if op is Op.ACCESS:
         return payload[0].value_range(payload[1])  # type: ignore[no-any-return]
+    if op is Op.DELAY:
+        return min(each.low for each in args), max(each.high for each in args)
     if op is Op.LANES:
         return min(payload), max(payload)
     if op in (Op.SELECT, Op.PERMUTE, Op.SHUFFLE):

@@ -64,10 +64,11 @@ class Builder:
             self.known.pop(key, None)
 
     @contextmanager
-    def only_if(self, condition: Value) -> Iterator[None]:
+    def only_if(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
         then, done = self.fresh("then"), self.fresh("done")
+        weights = ', !prof !{!"branch_weights", i32 1, i32 2000}' if is_rare else ""
         with self.scope(is_conditional=True):
-            self.line(f"br {condition}, label %{then}, label %{done}\n{then}:")
+            self.line(f"br {condition}, label %{then}, label %{done}{weights}\n{then}:")
             yield
             self.start_block(done)
 

@@ -10,7 +10,7 @@ from halogen_build.codegen.vector_memory import VectorMemory
 from halogen_build.ir import statements as s
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import BOOL, HANDLE, I32, I64, INDEX, U8, Type
+from halogen_build.ir.types import HANDLE, I32, I64, INDEX, U8, Type
 from halogen_build.lower.machine import PADDING_BYTES
 from halogen_build.support.target import Target
 
@@ -134,9 +134,6 @@ class HostFunction(Statements):
         self.b.line(text)
         return constant(I32, 0)
 
-    def _unlikely(self, condition: Value) -> Value:
-        return self.b.overloaded("expect", condition, constant(BOOL, 0))
-
     def _leave(self, code: Value) -> None:
         self._runtime(None, "halogen_unwind")
         self.b.line(f"ret {code}\n{self.b.fresh('unreachable')}:")
@@ -146,11 +143,11 @@ class HostFunction(Statements):
         self._leave(self._runtime(I32, "halogen_fail", self.b.resize(code, I64), text, words))
 
     def _try(self, code: Value, message: str = "") -> None:
-        with self.b.only_if(self._unlikely(self.b.binary("icmp ne", code, 0))):
+        with self.b.only_if(self.b.binary("icmp ne", code, 0), is_rare=True):
             self._fail(code, message, [code]) if message else self._leave(code)
 
     def _check(self, check: s.Check) -> None:
-        with self.b.only_if(self._unlikely(self.b.binary("xor", self.value(check.condition), 1))):
+        with self.b.only_if(self.b.binary("xor", self.value(check.condition), 1), is_rare=True):
             self._fail(constant(I32, check.code), check.message, [*map(self.value, check.details)])
 
     def _call(self, call: s.Call) -> None:

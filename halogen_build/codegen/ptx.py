@@ -7,6 +7,7 @@ instruction for that space.
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from halogen_build.algebra.linear import terms_of
 from halogen_build.codegen.globals import Globals
@@ -58,6 +59,10 @@ def _alignment(access: Node) -> int:
     return math.gcd(access.payload.alignment or size, size * math.gcd(offset, *terms.values()))
 
 
+class _EndOfVersion(s.Statement):
+    """Stops LLVM from merging the last stores of two branches, which would split a vector."""
+
+
 class _KernelFunction(Statements):
     def __init__(self, values: Values, kernel: s.Kernel) -> None:
         super().__init__(values)
@@ -97,6 +102,10 @@ class _KernelFunction(Statements):
         elif isinstance(statement, s.Call):
             self._call(statement)
             self._note_writes((statement,))
+        elif isinstance(statement, s.If) and statement.otherwise:
+            super().statement(replace(statement, then=(*statement.then, _EndOfVersion())))
+        elif isinstance(statement, _EndOfVersion):
+            b.line('call void asm sideeffect "", ""()')
         elif isinstance(statement, s.Return):
             b.line(f"ret void\n{b.fresh('unreachable')}:")
         else:

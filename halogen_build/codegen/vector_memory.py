@@ -91,7 +91,7 @@ class VectorMemory(Values):
             last_start = b.advance(self.address(storage, storage.end), type.element, -type.lanes)
             is_short = b.binary("icmp ugt", pointer, last_start)
         copy = self._scratch(type)
-        with b.only_if(b.overloaded("expect", is_short, constant(is_short.type, 0))):
+        with b.only_if(is_short, is_rare=True):
             self._copy(copy, pointer, type.element, count)
         return self.read(type, b.select(is_short, copy, pointer), b.depth)
 

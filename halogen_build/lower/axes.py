@@ -92,6 +92,22 @@ class Axes:
         """The coordinate of a loop's first iteration, if it was neither split nor fused."""
         return self._leaves[depth].origin
 
+    def extent_of(self, variable: str) -> Node:
+        return self._variables[variable].extent
+
+    def variable_at(self, depth: int) -> str | None:
+        """The one variable that a loop steps through, unless it is fused."""
+        names = (name for name, axis in self._variables.items() if depth in axis.depths)
+        return None if self.is_fused(depth) else next(names, None)
+
+    def is_dense(self, depth: int) -> bool:
+        """Whether the loops from this depth inwards visit every value in their spans."""
+        return not any(
+            min(axis.split[1].depths) < depth <= max(axis.split[0].depths)
+            for axis in self._axes
+            if axis.split
+        )
+
     def is_fused(self, depth: int) -> bool:
         return any(axis.fused and depth in axis.depths for axis in self._axes)
 

@@ -14,8 +14,8 @@ from halogen_build.lower.arguments import read_dimension
 from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.plan import Box, Buffer, Func, Source, Span
 from halogen_build.lower.planning import Plan
-from halogen_build.support.errors import HalideError
-from halogen_build.support.target import TargetFeature
+from halogen_build.lower.unfolding import unfolded
+from halogen_build.pipeline.linkage import extern_symbol
 
 _BUFFER_WORDS = 7
 
@@ -85,7 +85,7 @@ def query_extern(
     """Statements that make the query, what the Func will write, and what it will read."""
     graph = plan.context.graph
     descriptors = Descriptors(graph)
-    hints = {source: _query_hint(graph, source) for source in func.sources()}
+    hints = {source: whole_box(graph, source) for source in func.sources()}
     passed = {source: descriptors.for_query(source, hint) for source, hint in hints.items()}
     passed[func] = descriptors.for_query(func, box)
     everything = tuple(memory for each in passed.values() for memory in each)
@@ -112,7 +112,7 @@ def query_extern(
     return statements, written, inputs
 
 
-def _query_hint(graph: Graph, source: Source) -> Box:
+def whole_box(graph: Graph, source: Source) -> Box:
     """An extern function that leaves a buffer's shape alone asks for the whole of it."""
     if isinstance(source, Buffer):
         return tuple(Span(d.min, graph.add(d.min, graph.sub(d.extent, 1))) for d in source.shape)
@@ -125,12 +125,14 @@ def call_extern(
 ) -> Block:
     """`boxes` has the region of each input, and of the Func itself."""
     graph = plan.context.graph
-    descriptors = Descriptors(graph)
-    passed = {}
-    for source, box in boxes.items():
-        box = _query_hint(graph, source) if isinstance(source, Buffer) else box
-        passed[source] = descriptors.of_values(source, layouts[source], box)
-    return (*descriptors.statements, _call(plan, func, passed, tuple(layouts[func].storages)))
+    boxes = {s: whole_box(graph, s) if isinstance(s, Buffer) else b for s, b in boxes.items()}
+
+    def call(layouts: Mapping[Source, Layout]) -> Block:
+        descriptors = Descriptors(graph)
+        passed = {s: descriptors.of_values(s, layouts[s], box) for s, box in boxes.items()}
+        return (*descriptors.statements, _call(plan, func, passed, tuple(layouts[func].storages)))
+
+    return unfolded(plan.context, boxes, layouts, func, call)
 
 
 def _call(
@@ -138,16 +140,10 @@ def _call(
 ) -> Call:
     graph, extern = plan.context.graph, func.function.extern
     assert extern
-    mangles = plan.context.target.has_feature(TargetFeature.CPlusPlusMangling)
-    if extern.has_cpp_linkage or (extern.has_cpp_linkage is None and mangles):
-        raise HalideError(
-            f"The extern function {extern.symbol} cannot have C++ linkage.",
-            extern.location,
-            'Declare it extern "C", and pass mangling=hl.NameMangling.C.',
-        )
     arguments: list[Node] = []
     for each in [*func.extern_arguments, func]:
         arguments += [each] if isinstance(each, Node) else map(graph.address, passed[each])
     name = func.name.replace("%", "%%")
     failure = f"the extern function {extern.symbol}, which computes {name}, returned %d."
-    return Call(extern.symbol, tuple(arguments), True, failure, takes_frame=False, writes=writes)
+    symbol = extern_symbol(func.function, plan.context.target)
+    return Call(symbol, tuple(arguments), True, failure, takes_frame=False, writes=writes)

@@ -16,7 +16,6 @@ from halogen_build.lower.plan import Func, Span
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.regions import Need
 from halogen_build.lower.sliding import OpenLoop, Slide, rising
-from halogen_build.support.errors import HalideError
 
 # A constant bound above this is more likely a loose one than a tile size.
 _LARGEST_TILE = 4096
@@ -58,6 +57,13 @@ class LayoutChoice:
             size = self._explicit_fold(d) if dim.fold else self._automatic_fold(d, extra_room)
             if size:
                 folds[d] = size
+                # Counting from the first row lets an unrolled window of a kernel stay in registers.
+                is_in_kernel = any(
+                    loop.style.is_on_gpu for loop in loops[: reservation.stored_depth]
+                )
+                span = (
+                    reservation.stored_box[d] if is_in_kernel else span._replace(first=graph.zero)
+                )
             else:
                 moves = depends_of(span) & moving
                 span = reservation.stored_box[d] if moves else span
@@ -124,11 +130,6 @@ class LayoutChoice:
         graph, func = self._graph, self._func
         dim = func.function.schedule.dims[d]
         assert dim.fold
-        if func.is_seen_by_extern or func.function.extern:
-            raise HalideError(
-                f"{func.name} cannot be folded, because an extern function takes it as a buffer.",
-                dim.storage_location,
-            )
         fold = graph.max(self._plan.invariants.index(dim.fold), 1)
         if not fold_is_proved(self._plan, func, d, self._box[d]):
             asked, computed = self._actual.asked, self._actual.computed

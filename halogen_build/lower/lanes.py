@@ -84,6 +84,9 @@ class Lanes:
         if op in (Op.LE, Op.EQ, Op.NE) and node.args[0].type is INDEX:
             return self._comparison(node)
         args = [self.vector(arg) for arg in node.args]
+        if op is Op.DELAY:
+            start = self._width - node.payload
+            return graph.shuffle(args[::-1], range(start, start + self._width))
         if op is Op.SELECT and not node.args[0].depends & self._bit:
             args[0] = node.args[0]
         return graph.make(op, node.type.with_lanes(self._width), tuple(args), node.payload)

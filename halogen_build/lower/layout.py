@@ -37,14 +37,14 @@ class Layout:
     strides: list[list[Node]]  # For each storage.
     folds: dict[int, Node] = field(default_factory=dict)  # These dimensions wrap around.
     base: Node | None = None  # The slot of a ring buffer.
+    size: Node | None = None  # In elements, for memory of our own.
 
     def offset(self, graph: Graph, site: Sequence[Node], index: int = 0) -> Node:
         parts = [self.base] if self.base else []
         for d, (coordinate, stride) in enumerate(zip(site, self.strides[index], strict=True)):
+            position = graph.sub(coordinate, self.mins[d])
             if d in self.folds:
-                position = graph.mod(coordinate, self.folds[d])
-            else:
-                position = graph.sub(coordinate, self.mins[d])
+                position = graph.mod(position, self.folds[d])
             parts.append(graph.mul(position, stride))
         return combine(graph, [(part, 1) for part in parts])
 
@@ -93,7 +93,7 @@ class Reservation:
         strides, size = [graph.zero] * len(extents), graph.index(1)
         for d in self._func.function.schedule.storage_order:
             strides[d], size = size, graph.mul(size, padded[d])
-        return Layout(self.storages, mins, [strides] * len(self.storages))
+        return Layout(self.storages, mins, [strides] * len(self.storages), size=size)
 
     def repeat(self, slots: Node) -> Node:
         """Makes room for several of the latest layout, and gives the size of each."""

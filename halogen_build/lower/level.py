@@ -18,7 +18,7 @@ from halogen_build.lower.production import StageBuilder, production
 from halogen_build.lower.regions import Region, Regions
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.sequence import Step, in_sequence
-from halogen_build.lower.sliding import Slide, find_slides, missing_part, warm_up_length
+from halogen_build.lower.sliding import Slide, find_slides, missing_part, steps_of, warm_up_length
 from halogen_build.lower.tracing import Event
 from halogen_build.support.errors import HalideError
 
@@ -32,6 +32,7 @@ class Level:
         self._graph = scope.plan.context.graph
         self._build_stages = build_stages
         self._slides: dict[Func, list[Slide]] = {}
+        self._look_ups = Step((), set())  # Of memoized Funcs.
         # Productions that run one iteration ahead of the loop. They are not in its body.
         self.ahead: list[Step] = []
 
@@ -142,6 +143,9 @@ class Level:
             loops = self._scope.loops[self._reservation(func).stored_depth :]
             if slides := find_slides(func, whole.needs[func].computed, loops):
                 self._slides[func] = slides
+                self._scope.steps[func] = steps_of(
+                    self._plan.context, func, whole.needs[func].computed, slides
+                )
         loop = self._scope.loops[-1]
         is_tight = any(
             not fold_is_proved(self._plan, func, d, span)
@@ -167,7 +171,11 @@ class Level:
         realizations = [
             tracer.begin(f, Event.REALIZATION, whole.needs[f].touched) for f in self._stored
         ]
-        steps, ends = [], [end for _, end in realizations]
+        for func, is_spared in scope.memos.spared(computed).items():
+            need = actual.needs[func]
+            is_used = self._graph.all((need.computed.used, self._graph.negation(is_spared)))
+            need.computed = need.computed._replace(used=is_used)
+        steps, ends = [self._look_ups], [end for _, end in realizations]
         for _, group in groupby(computed, key=lambda func: func.group[0]):
             steps.append(self._produce(list(group), computed, whole, actual))
             for func in steps[-1].produces:
@@ -212,6 +220,11 @@ class Level:
             )
             checks += choice.checks
             has_room.append(self._add_ring(func) or self._window_has_room(func, choice))
+        for func in group:
+            if func.function.schedule.is_memoized:
+                layout = scope.layouts[func]
+                self._look_ups.block += scope.memos.look_up(func, actual.needs[func], layout)
+                self._look_ups.touches.add(func)
         mark = len(scope.touched)
         scope.touched += group
         block = checks + production(

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from halogen_build.ir.types import Type
+from collections.abc import Sequence
+
+from halogen_build.ir.node import READS_MEMORY, Node
+from halogen_build.ir.types import INDEX, Type
+from halogen_build.ir.walk import postorder
 from halogen_build.support.target import Target, TargetArch, TargetFeature
 
 # This much on each side of memory that we allocate may be read.
 PADDING_BYTES = 256
+_SMALLEST_REGISTER = 16
+
+
+def native_lanes(target: Target, values: Sequence[Node]) -> int:
+    """Enough for the widest values to fill a register, and the narrowest a small one."""
+    nodes = list(postorder(values, lambda node: node.type is INDEX))
+    read = [node for node in nodes if node.depends & READS_MEMORY] or values
+    sizes = [node.type.bytes for node in (*read, *values) if not node.type.is_bool] or [1]
+    lanes = target.vector_bytes // max(sizes)
+    return max(lanes, min(_SMALLEST_REGISTER // min(sizes), 4 * lanes))
 
 
 def has_masks(target: Target, type: Type) -> bool:

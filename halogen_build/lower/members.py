@@ -12,6 +12,7 @@ from halogen_build.lower.axes import Axes
 from halogen_build.lower.joined import partner_of
 from halogen_build.lower.placement import Loops
 from halogen_build.lower.plan import Span, Stage
+from halogen_build.lower.stencil.sweep import Sweep
 from halogen_build.pipeline.schedule import LoopAlignStrategy
 from halogen_build.support.errors import HalideError, suggest_spelling
 
@@ -23,6 +24,7 @@ class Member:
     live: Node
     # Guards of loops that it shares. They wait until its own loops begin, to spare the others.
     pending: list[Node] = field(default_factory=list)
+    sweep: Sweep | None = None  # What replaces its innermost loops.
 
     def loops_from(self, depth: int, count: int | None = None) -> Loops:
         return self.stage, [loop.name for loop in self.axes.loops[depth:][:count]]

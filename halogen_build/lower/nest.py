@@ -15,39 +15,38 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, ErrorCode, For, If, LoopStyle
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.joined import clusters_of
-from halogen_build.lower.layout import extent_of
+from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.level import Level
-from halogen_build.lower.scope import Scope
 from halogen_build.lower.loops import finish_loop, new_counter, shifted
 from halogen_build.lower.members import Member, check_stages_in_step, line_up, sharing_loop
 from halogen_build.lower.messages import check
 from halogen_build.lower.placement import is_among
-from halogen_build.lower.plan import Func, Stage
-from halogen_build.lower.planning import Plan
+from halogen_build.lower.plan import Func, Source, Stage
 from halogen_build.lower.points import point_statements
 from halogen_build.lower.regions import Need, Regions
+from halogen_build.lower.scope import Scope
 from halogen_build.lower.sequence import run_ahead
 from halogen_build.lower.sliding import LONGEST_WARM_UP, OpenLoop
 from halogen_build.lower.specialization import facts_from
+from halogen_build.lower.stencil.sweep import plan_sweep
 from halogen_build.lower.widening import widened
 from halogen_build.pipeline.schedule import OUTERMOST, StageSchedule
 
 
-def build_nest(plan: Plan, regions: Regions) -> Block:
+def build_nest(scope: Scope, regions: Regions) -> Block:
     """`regions` has been solved for the root."""
-    builder = _Builder(plan)
-    before, after = builder.scope.tracer.begin_pipeline()
-    body = Level(builder.scope, builder.stages_of).at_root(regions)
-    builder.scope.placement.refuse_misplaced()
-    return before + body + after
+    before, after = scope.tracer.begin_pipeline(regions)
+    body = Level(scope, _Builder(scope).stages_of).at_root(regions)
+    scope.placement.refuse_misplaced()
+    return (*before, *scope.memos.on_entry, *body, *after)
 
 
 class _Builder:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._context = plan.context
-        self._graph = plan.context.graph
-        self.scope = Scope(plan)
+    def __init__(self, scope: Scope) -> None:
+        self._plan = scope.plan
+        self._context = scope.plan.context
+        self._graph = scope.plan.context.graph
+        self.scope = scope
 
     def stages_of(self, needs: Mapping[Func, Need], lives: Mapping[Func, Node]) -> Block:
         """The loops of all the stages of a Func, or of the Funcs that compute_with joins."""
@@ -125,9 +124,14 @@ class _Builder:
                 graph, schedule, domain, lambda term: specialize(self._plan.invariants.index(term))
             )
 
-        if is_alone and not self._context.options.literal:
-            schedule = widened(self.scope, stage, schedule, axes_of)
-        return Member(stage, axes_of(schedule), live, [] if live is graph.true else [live])
+        scope, axes = self.scope, axes_of(schedule)
+        member = Member(stage, axes, live, [] if live is graph.true else [live])
+        scope.axes[stage] = axes
+        if is_alone and scope.may_rearrange(stage, schedule):
+            member.sweep = plan_sweep(scope, stage, axes)
+            if not member.sweep:
+                member.axes = axes_of(widened(scope, stage, schedule, axes_of))
+        return member
 
     def _loops(self, members: Sequence[Member], depth: int, nest: object) -> Block:
         block: Block = ()
@@ -135,7 +139,9 @@ class _Builder:
             waiting: list[Node] = []
             if len(run) == 1:
                 waiting, run = run[0].pending, [replace(run[0], live=self._graph.true, pending=[])]
-            if depth < len(run[0].axes.loops):
+            if (sweep := run[0].sweep) and depth == sweep.area.depth:
+                inner = sweep.statements(run[0].spans(depth), self._layouts(run[0].stage).get)
+            elif depth < len(run[0].axes.loops):
                 # A loop that only some members share is skipped by none of them as a whole.
                 inner = self._loop(run, depth, nest if len(run) == len(members) else object())
             else:
@@ -143,14 +149,15 @@ class _Builder:
             block += guarded(self._graph, self._graph.all(waiting), inner, is_guard=True)
         return block
 
+    def _layouts(self, stage: Stage) -> dict[Source, Layout | None]:
+        return {each: self.scope.layout_for(each, stage) for each in (stage.func, *stage.reads)}
+
     def _point(self, member: Member) -> Block:
         def statements() -> Block:
-            stage = member.stage
-            layouts = {
-                source: self.scope.layout_for(source, stage)
-                for source in (stage.func, *stage.reads)
-            }
-            return point_statements(self._graph, member, layouts.get, self.scope.tracer)
+            layouts = self._layouts(member.stage)
+            return point_statements(
+                self._graph, member.stage, member.axes, layouts.get, self.scope.tracer
+            )
 
         return Level(self.scope, self.stages_of).at_point(member, statements)
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 
 from halogen_build.algebra.rewrite import Rewriter
+from halogen_build.analysis.calls import branches_of
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.printer import module_text
@@ -18,10 +19,14 @@ from halogen_build.lower.gpu.offload import offload
 from halogen_build.lower.hints import move_hints_to_conditions
 from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.memoize import IDENTITY
+from halogen_build.lower.narrowing import narrowed
 from halogen_build.lower.nest import build_nest
 from halogen_build.lower.partition import partition_loops
 from halogen_build.lower.planning import Plan
+from halogen_build.lower.scope import HOST_STYLES, Scope
+from halogen_build.lower.stencil.fusion import fuse_producers, may_be_fused
 from halogen_build.lower.strides import densify_strides
+from halogen_build.lower.tracing import Tracer
 from halogen_build.lower.unroll import unroll_loops
 from halogen_build.lower.vectorize import vectorize_loops
 from halogen_build.pipeline.program import Program
@@ -69,14 +74,34 @@ def first_module(
     """The checks on entry, and then the loops as they were scheduled."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     plan = Plan(context, program)
+    if not context.options.literal:
+        simplify_plan(plan)
     entry = Entry(plan)
-    nest = build_nest(plan, entry.regions)
+    nest = build_nest(Scope(plan, context.options.literal), entry.regions)
     module = Module(program.name, plan.arguments.argv, entry.statements(), plan.arguments.constants)
     module.body += offload(plan, module, nest) if launches_kernels else nest
     module.has_user_context = program.user_context is not None
     if context.options.verify:
         verify(module, build_nest.__name__)
     return plan, module
+
+
+def simplify_plan(plan: Plan) -> None:
+    """Rewrites the stages, to compute the same values with less work."""
+    graph = plan.context.graph
+    stages = [stage for func in plan.funcs for stage in func.stages]
+    loops = [
+        loop for stage in stages for each in branches_of(stage.schedule) for loop in each.loops
+    ]
+    if any(loop.style not in HOST_STYLES for loop in loops) or Tracer(plan).is_tracing:
+        return
+    for stage in stages:
+        stage.set_values(narrowed(graph, stage.values()))
+    if any(map(may_be_fused, plan.funcs)):
+        # This finds the schedule's faults, and the size of each stage's loops.
+        scope = Scope(plan, is_literal=True)
+        build_nest(scope, Entry(plan).regions)
+        fuse_producers(scope)
 
 
 def _name_cache_entries(context: Context, module: Module) -> None:

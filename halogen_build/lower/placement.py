@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import takewhile
 
 from halogen_build.lower.plan import Func, Place, Stage
@@ -43,8 +43,9 @@ class Placement:
         found = (func for stage in stages for func in self._placed.get(stage.func.function, ()))
         return self.in_order(found)
 
-    def loops_in_use(self, stage: Stage) -> set[str]:
-        places = [p for f in self.placed_in([stage]) for p in (f.compute, f.store, f.hoist) if p]
+    def loops_in_use(self, stage: Stage, without: Container[Func]) -> set[str]:
+        funcs = [func for func in self.placed_in([stage]) if func not in without]
+        places = [p for f in funcs for p in (f.compute, f.store, f.hoist) if p]
         return {p.loop for p in places if is_among(p, [(stage, [p.loop])])}
 
     def computed_inside(self, loops: Sequence[Loops]) -> list[Func]:

@@ -113,6 +113,12 @@ class Stage:
     # Inlined Funcs that have updates. Each is computed inside this stage's innermost loop.
     private_funcs: list[Func] = field(default_factory=list)
 
+    def values(self) -> list[Node]:
+        return [write.value for write in self.writes]
+
+    def set_values(self, values: list[Node]) -> None:
+        self.writes = [w._replace(value=v) for w, v in zip(self.writes, values, strict=True)]
+
     @property
     def name(self) -> str:
         return f"{self.func.name}.update({self.index - 1})" if self.index else self.func.name

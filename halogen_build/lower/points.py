@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.rewrite import Rewriter, guarded
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, LoopStyle, Store
+from halogen_build.lower.axes import Axes
 from halogen_build.lower.layout import Layout
-from halogen_build.lower.members import Member
-from halogen_build.lower.plan import Source
+from halogen_build.lower.plan import Source, Stage
 from halogen_build.lower.tracing import Tracer
 
 
-def point_statements(
-    graph: Graph, member: Member, layout_of: Callable[[Source], Layout | None], tracer: Tracer
-) -> Block:
-    stage, loops = member.stage, member.axes.loops
+def flattening(
+    graph: Graph, point: Mapping[Node, Node], layout_of: Callable[[Source], Layout | None]
+) -> Rewriter:
+    """Gives a stage's variables their values, and turns each ACCESS into a LOAD."""
 
     def flatten(node: Node) -> Node:
         if node.op is Op.PROMISE_CLAMPED:
@@ -31,15 +31,27 @@ def point_statements(
             return graph.const(node.type, 0)  # The builder reports it when all reads are known.
         return graph.load(layout.storages[index], layout.offset(graph, node.args, index))
 
-    point = {stage.variables[name]: span.first for name, span in member.spans(len(loops)).items()}
-    place = Rewriter(graph, flatten, depends_of(point) | READS_MEMORY, point)
+    return Rewriter(graph, flatten, depends_of(point) | READS_MEMORY, point)
+
+
+def point_statements(
+    graph: Graph,
+    stage: Stage,
+    axes: Axes,
+    layout_of: Callable[[Source], Layout | None],
+    tracer: Tracer,
+) -> Block:
+    loops = axes.loops
+
+    point = {stage.variables[name]: span.first for name, span in axes.spans(len(loops)).items()}
+    place = flattening(graph, point, layout_of)
     body = stage.effects + tracer.accesses(stage)
     if stage.writes:
         targets = [
             graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes
         ]
         is_shared = any(loop.carries_dependence and loop.style not in _ONE_THREAD for loop in loops)
-        is_atomic = member.axes.is_atomic
+        is_atomic = axes.is_atomic
         values = tuple(write.value for write in stage.writes)
         body += (
             Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared),

@@ -8,13 +8,13 @@ from halogen_build.algebra.rewrite import guarded
 from halogen_build.ir.node import Node
 from halogen_build.ir.statements import Block, Call, ErrorCode, Produce
 from halogen_build.lower.extern import Descriptors, call_extern
-from halogen_build.lower.layout import extent_of
-from halogen_build.lower.memoize import memoized
+from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.messages import at, check
-from halogen_build.lower.plan import Func
+from halogen_build.lower.plan import Func, Source
 from halogen_build.lower.regions import Need
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.tracing import Event
+from halogen_build.lower.unfolding import unfolded
 
 # Builds the loops of some joined Funcs, given their needs and whether each is computed at all.
 StageBuilder = Callable[[Mapping[Func, Need], Mapping[Func, Node]], Block]
@@ -36,7 +36,7 @@ def production(scope: Scope, needs: Mapping[Func, Need], build_stages: StageBuil
         tracer.end(func)
         body = (*begin, Produce(func.name, body), *end)
         if func.function.schedule.is_memoized:
-            body = memoized(scope.plan, func, need.touched, scope.layouts[func], body)
+            body = scope.memos.on_miss(func, body)
         body = guarded(graph, lives[func], _extent_checks(scope, func, need)) + body
         body += guarded(graph, lives[func], _debug_file(scope, func, need))
     return guarded(graph, any_live, body)
@@ -74,9 +74,11 @@ def _debug_file(scope: Scope, func: Func, need: Need) -> Block:
     graph, path = scope.plan.context.graph, func.function.schedule.debug_file
     if path is None:
         return ()
-    descriptors = Descriptors(graph)
-    buffer = descriptors.of_values(func, scope.layouts[func], need.computed.box)[0]
-    write = Call(
-        "halogen_write_debug_file", (graph.string(path), graph.address(buffer)), can_fail=True
-    )
-    return (*descriptors.statements, write)
+
+    def write(layouts: Mapping[Source, Layout]) -> Block:
+        descriptors = Descriptors(graph)
+        buffer = descriptors.of_values(func, layouts[func], need.computed.box)[0]
+        arguments = graph.string(path), graph.address(buffer)
+        return (*descriptors.statements, Call("halogen_write_debug_file", arguments, can_fail=True))
+
+    return unfolded(scope.plan.context, {func: need.computed.box}, scope.layouts, None, write)

@@ -104,6 +104,21 @@ def missing_part(context: Context, region: Region, slides: Iterable[Slide]) -> R
     return Region(tuple(box), live, region.used)
 
 
+def steps_of(
+    context: Context, func: Func, region: Region, slides: Iterable[Slide]
+) -> dict[str, int]:
+    """By the name of each variable that slides, the most new values that a later iteration needs."""
+    graph, steps = context.graph, {}
+    for loop, dimension, way in slides:
+        if dimension is not None:
+            last = rising(graph, region.box[dimension], way).last
+            before = _at(graph, loop, graph.sub(graph.symbol(loop.symbol), 1))(last)
+            steps[func.function.args[dimension]] = max(
+                context.prover.upper(graph.sub(last, before)), 1
+            )
+    return steps
+
+
 def warm_up_length(context: Context, region: Region, slide: Slide) -> int:
     """How early a loop must start for its first iteration to need no more than a later one does.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cached_property
 
 from halogen_build.ir.node import Node, Symbol
 from halogen_build.ir.ops import Op
@@ -14,6 +15,7 @@ from halogen_build.lower.extern import type_bits, words
 from halogen_build.lower.layout import extent_of
 from halogen_build.lower.plan import Box, Buffer, Func, Source, Stage
 from halogen_build.lower.planning import Plan
+from halogen_build.lower.regions import Regions
 from halogen_build.support.target import TargetFeature
 
 
@@ -37,9 +39,11 @@ class Tracer:
         # The ids of the events that are open, innermost last. None stands for the pipeline.
         self._open: dict[Source | None, list[Node]] = {}
 
-    @property
+    @cached_property
     def is_tracing(self) -> bool:
-        return bool(self._open)
+        buffers = self._plan.arguments.buffers.values()
+        is_traced = any(map(self.watches, self._plan.funcs)) or any(map(self._traces_loads, buffers))
+        return is_traced or self._has(TargetFeature.TracePipeline)
 
     def _traces_loads(self, source: Source) -> bool:
         if isinstance(source, Buffer):
@@ -60,25 +64,38 @@ class Tracer:
             self._traces_loads(func) or self._traces_stores(func) or self._traces_realizations(func)
         )
 
-    def begin_pipeline(self) -> tuple[Block, Block]:
+    def begin_pipeline(self, regions: Regions) -> tuple[Block, Block]:
         """The events before everything else, and those after."""
         funcs, buffers = self._plan.funcs, self._plan.arguments.buffers.values()
-        is_traced = any(map(self.watches, funcs)) or any(map(self._traces_loads, buffers))
-        if not is_traced and not self._has(TargetFeature.TracePipeline):
+        if not self.is_tracing:
             return (), ()
         before, after = self._begin(None, Event.PIPELINE, ())
+        for source in (*filter(self._traces_loads, buffers), *filter(self.watches, funcs)):
+            before += self._description(source, regions)
         for function in self._plan.calls.order:
             for tag in function.schedule.trace_tags:
                 before += (self._event(function.name, Event.TAG, self._parent(None), (), tag=tag),)
         return before, after
 
+    def _description(self, source: Source, regions: Regions) -> Block:
+        """The tag from which trace viewers learn a source's types and the region that it covers."""
+        graph, region = self._graph, regions.demanded(source)
+        if region is None:
+            return ()
+        box = regions.needs[source].touched if isinstance(source, Func) else region.box
+        types = [each for type in source.types for each in (int(type.kind), type.bits, type.lanes)]
+        tag = " ".join(map(str, ["func_type_and_dim:", len(source.types), *types, len(box)]))
+        bounds = [graph.select(region.live, each, graph.zero) for each in self._bounds(box)]
+        return (self._event(source.name, Event.TAG, self._parent(None), bounds, tag=tag),)
+
+    def _bounds(self, box: Box) -> list[Node]:
+        return [each for span in box for each in (span.first, extent_of(self._graph, span))]
+
     def begin(self, func: Func, event: Event, box: Box) -> tuple[Block, Block]:
         """The events around a realization, a production or a consumption. Call `end` after it."""
         if not self._traces_realizations(func):
             return (), ()
-        return self._begin(
-            func, event, [e for s in box for e in (s.first, extent_of(self._graph, s))]
-        )
+        return self._begin(func, event, self._bounds(box))
 
     def end(self, func: Func) -> None:
         if self._traces_realizations(func):

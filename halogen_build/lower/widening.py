@@ -13,45 +13,29 @@ from dataclasses import replace
 
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
-from halogen_build.ir.types import I32, INDEX
-from halogen_build.ir.walk import postorder
+from halogen_build.ir.types import I32
 from halogen_build.lower.axes import Axes
+from halogen_build.lower.machine import native_lanes
 from halogen_build.lower.plan import Stage
 from halogen_build.lower.scope import Scope
 from halogen_build.pipeline.schedule import Fuse, Loop, Split, StageSchedule
 from halogen_build.pipeline.term import Term
 
 _LANES = "__lanes"
-_ON_THE_HOST = (LoopStyle.SERIAL, LoopStyle.PARALLEL, LoopStyle.VECTORIZED, LoopStyle.UNROLLED)
-_SMALLEST_REGISTER = 16
 _FEWEST_LANES = 4
 
 
 def widened(
     scope: Scope, stage: Stage, schedule: StageSchedule, axes_of: Callable[[StageSchedule], Axes]
 ) -> StageSchedule:
-    styles = [loop.style for loop in (*schedule.loops, *scope.loops)]
-    if stage.effects or scope.tracer.is_tracing or not all(s in _ON_THE_HOST for s in styles):
-        return schedule
-    if any(loop.style is LoopStyle.VECTORIZED for loop in scope.loops):
-        return schedule
-    axes, prover = axes_of(schedule), scope.plan.context.prover
-    limits = {loop.name: prover.upper(axes.extent(d)) for d, loop in enumerate(axes.loops)}
-    fixed = scope.placement.loops_in_use(stage)
-    fixed.update(name for each in schedule.prefetches for name in (each.at, each.origin))
+    axes, context = axes_of(schedule), scope.plan.context
+    limits = {loop.name: context.prover.upper(axes.extent(d)) for d, loop in enumerate(axes.loops)}
+    fixed = scope.fixed_loops(stage, axes)
     fixed.update(loop.name for d, loop in enumerate(axes.loops) if axes.is_fused(d))
-    lanes = _native_lanes(scope, stage)
-    if LoopStyle.VECTORIZED in styles:
+    lanes = native_lanes(context.target, stage.values())
+    if any(loop.style is LoopStyle.VECTORIZED for loop in schedule.loops):
         return _with_wider_split(schedule, lanes, limits, fixed)
     return _with_new_split(schedule, lanes, limits, fixed)
-
-
-def _native_lanes(scope: Scope, stage: Stage) -> int:
-    """Enough for the widest values to fill a register, and the narrowest a small one."""
-    values = postorder((write.value for write in stage.writes), lambda node: node.type is INDEX)
-    sizes = [node.type.bytes for node in values if not node.type.is_bool] or [1]
-    lanes = scope.plan.context.target.vector_bytes // max(sizes)
-    return max(lanes, min(_SMALLEST_REGISTER // min(sizes), 4 * lanes))
 
 
 def _with_wider_split(

@@ -41,7 +41,7 @@ def aligned_body(graph: Graph, body: Block, inner: int, own: Collection[Storage]
             continue
         for node in postorder(
             all_values(loop.body), lambda each: not each.depends & loop.symbol.bit
-        ):  # noqa: B023
+        ):
             if node.op is Op.LOAD and node.payload not in own:
                 step = terms_of(node.args[0])[0].get(graph.symbol(loop.symbol), 0)
                 width = math.gcd(step * loop.extent.constant, VECTOR_BYTES // node.type.bytes)

@@ -8,24 +8,32 @@ It expects hints on conditions only, and thread loops still in place.
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
 from halogen_build.algebra.graph import conjuncts
 from halogen_build.algebra.intervals import Interval
 from halogen_build.algebra.linear import split_by
 from halogen_build.algebra.rewrite import Rewriter, guarded
-from halogen_build.ir.node import READS_MEMORY, Node
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Block,
     For,
     If,
+    LoopStyle,
     Partition,
+    Statement,
+    all_values,
     bound_in,
+    transform,
     with_blocks,
     with_values,
 )
 from halogen_build.ir.types import INDEX
 from halogen_build.lower.assumptions import gaps_of
 from halogen_build.lower.context import Context
+from halogen_build.lower.gpu.nesting import COPIED_STYLES, has_thread_loops
 
 
 def interior_of(context: Context, loops: list[For], body: Block) -> tuple[Node, Block]:
@@ -35,8 +43,41 @@ def interior_of(context: Context, loops: list[For], body: Block) -> tuple[Node, 
     return interior.condition(), simplified
 
 
+def with_whole_patches(context: Context, block: Block, loops: list[For], own: int) -> Block:
+    """For the border. A thread whose unrolled loops lie within the image runs them unguarded, so
+    that they share their loads. Any other runs them as plain loops, which take little code.
+
+    `loops` are those around the block. `own` has the bits of the arrays that are in registers,
+    which only unrolled loops can index.
+    """
+    result: Block = ()
+    for statement in block:
+        inside = [*loops, statement] if isinstance(statement, For) else loops
+        is_patch = isinstance(statement, For) and statement.style in COPIED_STYLES
+        if is_patch and not has_thread_loops((statement,)):
+            patch = (statement,)
+            interior = _Interior(context, loops, patch, keeps_clamps=True)
+            if not depends_of(all_values(patch)) & own and (whole := interior.block(patch)):
+                is_whole = interior.condition()
+                if is_whole.constant is None:
+                    statement = If(is_whole, whole, transform(patch, _as_plain_loop))
+            result += (statement,)
+        else:
+            inner = partial(with_whole_patches, context, loops=inside, own=own)
+            result += (with_blocks(statement, inner),)
+    return result
+
+
+def _as_plain_loop(statement: Statement) -> Block:
+    if isinstance(statement, For):
+        return (replace(statement, style=LoopStyle.SERIAL),)
+    return (statement,)
+
+
 class _Interior:
-    def __init__(self, context: Context, loops: list[For], body: Block) -> None:
+    def __init__(
+        self, context: Context, loops: list[For], body: Block, keeps_clamps: bool = False
+    ) -> None:
         self._context = context
         self._graph = graph = context.graph
         self._moving = sum(
@@ -49,8 +90,9 @@ class _Interior:
         # For each sum of the blocks' counters, the most that is added to it in any assumption.
         self._assumed: dict[Node, Node] = {}
         # Selects go first, so that the clamps in an arm that is dropped do not count.
-        self._selects = Rewriter(graph, self._drop_select, self._moving)
-        self._clamps = Rewriter(graph, self._drop_clamp, self._moving)
+        changing = 0 if keeps_clamps else self._moving
+        self._selects = Rewriter(graph, self._drop_select, changing)
+        self._clamps = Rewriter(graph, self._drop_clamp, changing)
 
     def condition(self) -> Node:
         graph = self._graph

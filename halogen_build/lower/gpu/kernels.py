@@ -33,7 +33,7 @@ from halogen_build.lower.gpu.alignment import aligned_body
 from halogen_build.lower.gpu.atomics import single_atomics
 from halogen_build.lower.gpu.barriers import barrier_for, is_barrier, with_barriers
 from halogen_build.lower.gpu.failures import Failures, has_checks, without_proved_checks
-from halogen_build.lower.gpu.interior import interior_of
+from halogen_build.lower.gpu.interior import interior_of, with_whole_patches
 from halogen_build.lower.gpu.memory import USUAL_SHARED_BYTES, VECTOR_BYTES, Memory, MemoryPlanner
 from halogen_build.lower.gpu.nesting import grid_of
 from halogen_build.lower.gpu.operands import Operands, separate_invariants
@@ -110,6 +110,8 @@ class KernelMaker:
             inner = bound_in(interior) | sum(loop.symbol.bit for loop in loops) | READS_MEMORY
             aligned = aligned_body(graph, interior, inner, {*memory.local, *memory.shared})
             views.update(aligned.views)
+            own = sum(storage.bit for storage in memory.local)
+            border = with_whole_patches(self._context, border, loops, own)
             if aligned.views:
                 interior = (If(aligned.condition, aligned.body, interior),)
         return interior if is_inside is graph.true else (If(is_inside, interior, border),)

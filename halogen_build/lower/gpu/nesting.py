@@ -29,6 +29,10 @@ _DIRECTIVES = {
     LoopStyle.GPU_THREAD: "gpu_threads",
     LoopStyle.GPU_LANE: "gpu_lanes",
 }
+_OUTSIDE_IN = [*_DIRECTIVES, LoopStyle.VECTORIZED]
+_IN_ORDER = LoopStyle.SERIAL, LoopStyle.UNROLLED
+# In a kernel, each iteration of these becomes a copy of the body.
+COPIED_STYLES = LoopStyle.UNROLLED, LoopStyle.VECTORIZED
 _HOST_FEATURES = {
     "halogen_print": "print",
     "halogen_trace": "tracing",
@@ -151,10 +155,6 @@ def _check_kernel(block: Block, kernel: For, around: For, producer: str = "") ->
         name = statement.name if isinstance(statement, Produce) else producer
         for each in statement.blocks():
             _check_kernel(each, kernel, inner, name)
-
-
-_IN_ORDER = LoopStyle.SERIAL, LoopStyle.UNROLLED
-_OUTSIDE_IN = [*_DIRECTIVES, LoopStyle.VECTORIZED]
 
 
 def _check_loop(loop: For, around: For, producer: str) -> None:

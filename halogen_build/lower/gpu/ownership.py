@@ -13,11 +13,9 @@ from itertools import product
 from halogen_build.algebra.linear import terms_of
 from halogen_build.ir.node import Node, Storage, Symbol
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Allocate, Block, For, LoopStyle, MemoryType, Store, walk
+from halogen_build.ir.statements import Allocate, Block, For, MemoryType, Store, walk
 from halogen_build.ir.walk import postorder
-from halogen_build.lower.gpu.nesting import is_thread_loop
-
-_COPIED_STYLES = LoopStyle.UNROLLED, LoopStyle.VECTORIZED
+from halogen_build.lower.gpu.nesting import COPIED_STYLES, is_thread_loop
 
 
 def own_offsets(request: Allocate, block: Block, groups: Mapping[Symbol, int]) -> range | None:
@@ -36,7 +34,7 @@ def own_offsets(request: Allocate, block: Block, groups: Mapping[Symbol, int]) -
             count, scale = loop.symbol.high + 1, scales.pop(loop.symbol, 0)
             if is_thread_loop(loop):
                 nest += [(groups[loop.symbol], count, scale)] * (count > 1)
-            elif scale and loop.style not in _COPIED_STYLES and request.memory is MemoryType.Auto:
+            elif scale and loop.style not in COPIED_STYLES and request.memory is MemoryType.Auto:
                 return None  # It would be in local memory, which is slower than shared memory.
             elif scale:
                 steps.append((count, scale))

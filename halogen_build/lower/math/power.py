@@ -30,8 +30,12 @@ def pow(x: Value, y: Value) -> Value:
     if size is x:
         return result
     is_odd = abs(less_nearest_even(y)).equals(1)
-    is_complex = to_whole(Op.ROUND, y).differs(y) & (x < 0) & (x > -math.inf)
-    return nan_if(is_complex, result.flip_sign(x.bits & select(is_odd, x.like(-0.0).bits, 0)))
+    result = result.flip_sign(x.bits & select(is_odd, x.like(-0.0).bits, 0))
+    if x.range.low == 0:
+        return result
+    # As two float comparisons, LLVM would make a test of class that takes nine instructions.
+    is_finite_and_negative = x.bits - 1 < x.like(-math.inf).bits - 1
+    return nan_if(to_whole(Op.ROUND, y).differs(y) & is_finite_and_negative, result)
 
 
 def fast_pow(x: Value, y: Value) -> Value:

@@ -1,0 +1,149 @@
+"""Computes each family of values once, at its furthest shift, and keeps it for the next vector.
+
+The other members are then lanes of those two vectors:
+
+    f[x - 1] + f[x] + f[x + 1]  ->  delay(n, 2) + delay(n, 1) + n, where n = f[x + 1]
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from halogen_build.algebra.intervals import Interval
+from halogen_build.algebra.monotonic import direction
+from halogen_build.ir.node import READS_MEMORY, Node
+from halogen_build.ir.ops import Op
+from halogen_build.ir.types import HANDLE
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.context import Context
+from halogen_build.lower.plan import Buffer
+from halogen_build.lower.stencil.costs import SPILL, Costs
+from halogen_build.lower.stencil.families import Families, Family
+
+
+class Carry:
+    def __init__(
+        self, context: Context, x: Node, lanes: int, roots: Sequence[Node], is_allowed: bool
+    ) -> None:
+        self._context = context
+        self._graph = context.graph
+        self._x = x
+        self._lanes = lanes
+        self._roots = roots
+        self._costs = Costs(context.target, x, lanes)
+        self.families = Families(context.graph, x)
+        self.families.add(roots)
+        # For each member that is not computed, the one that it is a delayed copy of.
+        self._leaders: dict[Node, Node] = {}
+        if is_allowed:
+            self._choose()
+        self.carried = list(dict.fromkeys(self._leaders.values()))
+        self._order = self._in_order()
+
+    def _choose(self) -> None:
+        """From the roots down, since carrying a value spares all that it is made from."""
+        of = self.families.of
+        families = sorted(set(of.values()), key=lambda family: family.number)
+        work: dict[Family, float] = {}  # Of one member, or -1 if it must not be carried.
+        for family in families:
+            node = next(iter(family.shifts))
+            parts = [] if family.is_leaf else [work[of[arg]] for arg in node.args if arg in of]
+            is_safe = self._can_be_read_between(family) if family.is_leaf else min(parts) >= 0
+            work[family] = self._costs.of(node) + sum(parts) if is_safe else -1
+        needed = {root for root in self._roots if root in of}
+        for family in reversed(families):
+            members = [node for node in family.shifts if node in needed]
+            if len(members) > 1 and self._pays(members, work[family]):
+                leader = max(members, key=family.shifts.__getitem__)
+                self._leaders |= {node: leader for node in members if node is not leader}
+                members = [leader]
+            if not family.is_leaf:
+                needed.update(arg for node in members for arg in node.args)
+
+    def _pays(self, members: list[Node], work: float) -> bool:
+        type = members[0].type
+        if type.is_bool or type is HANDLE or not members[0].depends & READS_MEMORY:
+            return False
+        return (len(members) - 1) * (work - self._costs.of_shift(type)) > SPILL / 2
+
+    def _can_be_read_between(self, leaves: Family) -> bool:
+        """Priming reads every position from the first tap on, where a narrow image may have no tap."""
+        if max(leaves.shifts.values()) - min(leaves.shifts.values()) > self._lanes:
+            return False
+        if len(leaves.shifts) == 1:
+            return True
+        reads = [node for node in postorder([next(iter(leaves.shifts))]) if node.op is Op.ACCESS]
+        return all(self._is_orderly(read, d) for read in reads for d in range(len(read.args)))
+
+    def _is_orderly(self, read: Node, d: int) -> bool:
+        coordinate, source = read.args[d], read.payload[0]
+        if direction(coordinate, self._x.payload) is not None:
+            return True
+        low, high, _ = self._context.intervals({self._x: Interval(None, None)}).of(coordinate)
+        if not (low and high and isinstance(source, Buffer)):
+            return False
+        first, extent, _ = source.shape[d]
+        last = self._graph.add(first, self._graph.sub(self._graph.max(extent, 1), 1))
+        is_at_most = self._context.prover.is_at_most
+        return is_at_most(first, low) and is_at_most(high, last)
+
+    def _operands(self, node: Node) -> Sequence[Node]:
+        if node in self._leaders:
+            return [self._leaders[node]]
+        return (
+            []
+            if self.families.of[node].is_leaf
+            else [a for a in node.args if a in self.families.of]
+        )
+
+    def _in_order(self) -> list[Node]:
+        """The values that are left, each after those that it needs."""
+        order: dict[Node, None] = {}
+        pending = [(root, False) for root in reversed(self._roots) if root in self.families.of]
+        while pending:
+            node, is_ready = pending.pop()
+            if is_ready:
+                order[node] = None
+            elif node not in order:
+                pending += [
+                    (node, True),
+                    *((each, False) for each in reversed(self._operands(node))),
+                ]
+        return list(order)
+
+    def size(self) -> int:
+        return len(self._order)
+
+    def cost(self) -> float:
+        """Of one iteration, with the spills that the most crowded moment needs."""
+        costs, carried = self._costs, set(self.carried)
+        last_use = {arg: node for node in self._order for arg in self._operands(node)}
+        invariants = {
+            a for n in self._order if self._operands(n) for a in n.args
+        } - self.families.of.keys()
+        live = peak = len(invariants) + sum(costs.size(node.type) for node in carried)
+        total = 0.0
+        for node in self._order:
+            total += costs.of_shift(node.type) if node in self._leaders else costs.of(node)
+            live += costs.size(node.type) if node in last_use else 0
+            peak = max(peak, live)
+            live -= sum(
+                costs.size(a.type) for a in set(self._operands(node)) if last_use[a] is node
+            )
+        return total + 2 * SPILL * max(peak - costs.registers, 0)
+
+    def rewritten(
+        self, previous: Callable[[Node, Node], Node], leaf: Callable[[Node], Node]
+    ) -> dict[Node, Node]:
+        """The new form of every value. `previous` takes a carried value and its new form."""
+        done: dict[Node, Node] = {}
+        for node in self._order:
+            if leader := self._leaders.get(node):
+                distance = self.families.shift(leader) - self.families.shift(node)
+                operands = done[leader], previous(leader, done[leader])
+                done[node] = self._graph.intern(Op.DELAY, node.type, operands, distance)
+            elif self.families.of[node].is_leaf:
+                done[node] = leaf(node)
+            else:
+                done[node] = self._graph.remake(node, tuple(done.get(a, a) for a in node.args))
+        return done

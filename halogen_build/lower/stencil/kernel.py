@@ -1,0 +1,76 @@
+"""Chooses how many rows of an area to compute together, and what to carry along them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+from halogen_build.algebra.rewrite import substitution
+from halogen_build.ir.node import Node
+from halogen_build.lower.context import Context
+from halogen_build.lower.machine import native_lanes
+from halogen_build.lower.plan import Stage, Write
+from halogen_build.lower.stencil.area import Area
+from halogen_build.lower.stencil.carry import Carry
+from halogen_build.lower.stencil.costs import STORE, Costs
+from halogen_build.lower.stencil.separate import separated
+
+_MOST_ROWS = 8
+# Past this many operations an iteration, LLVM's time grows faster than the gain.
+MOST_OPERATIONS = 400
+# More rows mean more code and more streams through the cache, so they must save this share.
+_WORTHWHILE = 0.92
+
+
+class Kernel(NamedTuple):
+    lanes: int
+    rows: list[list[Write]]  # The writes for each row, from the variable's own value on.
+    carry: Carry
+    cost: float  # For each point of the area.
+
+
+def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Area) -> Kernel:
+    """`values` stand in for those of the stage's writes."""
+    best = kernel_of(context, stage, values, area, 1)
+    regrouped = separated(context.graph, stage.variables[area.across], values)
+    if (
+        regrouped != list(values)
+        and (other := kernel_of(context, stage, regrouped, area, 1)).cost < best.cost
+    ):
+        best, values = other, regrouped
+    rows = 1
+    while rows < min(area.height, _MOST_ROWS):
+        rows = min(2 * rows, area.height)
+        taller = kernel_of(context, stage, values, area, rows)
+        if taller.cost > _WORTHWHILE * best.cost or taller.carry.size() > MOST_OPERATIONS:
+            break
+        best = taller
+    return best
+
+
+def kernel_of(
+    context: Context,
+    stage: Stage,
+    values: Sequence[Node],
+    area: Area,
+    rows: int,
+    may_carry: bool = True,
+) -> Kernel:
+    graph, x = context.graph, stage.variables[area.across]
+    lanes = native_lanes(context.target, values)
+    writes: list[list[Write]] = [[] for _ in range(rows)]
+    for row, *steps in product(range(rows), *map(range, area.channels.values())):
+        moves = dict(zip(area.channels, steps, strict=True)) | (
+            {area.down: row} if area.down else {}
+        )
+        moved = substitution(
+            graph, {stage.variables[n]: graph.add(stage.variables[n], k) for n, k in moves.items()}
+        )
+        for (site, index, _), value in zip(stage.writes, values, strict=True):
+            writes[row].append(Write(tuple(map(moved, site)), index, moved(value)))
+    roots = [write.value for row in reversed(writes) for write in row]
+    carry = Carry(context, x, lanes, roots, may_carry and area.width >= 3 * lanes)
+    stores = STORE * sum(Costs(context.target, x, lanes).size(root.type) for root in roots)
+    useful_rows = area.height / -(-area.height // rows)
+    return Kernel(lanes, writes, carry, (carry.cost() + stores) / lanes / useful_rows)

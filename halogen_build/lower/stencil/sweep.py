@@ -1,0 +1,174 @@
+"""Builds the loops that sweep a kernel over an area, in place of the ones that were scheduled.
+
+    for each group of rows:
+        prime what is carried, as if for the vector before the first
+        for each vector: compute the rows; keep what is carried
+
+In the last group, rows past the end read and write the last row instead. They are written first, so
+its true values replace theirs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from halogen_build.algebra.rewrite import Rewriter, guarded, substitution
+from halogen_build.ir.node import READS_MEMORY, Node, Storage
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import Allocate, Block, For, Free, LoopStyle, Partition, Store
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.axes import Axes
+from halogen_build.lower.context import Context
+from halogen_build.lower.layout import Layout, extent_of
+from halogen_build.lower.loops import finish_loop, new_counter
+from halogen_build.lower.plan import Buffer, Source, Span, Stage, Write
+from halogen_build.lower.points import flattening
+from halogen_build.lower.scope import Scope
+from halogen_build.lower.stencil.area import Area, find_area
+from halogen_build.lower.stencil.carry import Carry
+from halogen_build.lower.stencil.kernel import Kernel, best_kernel, kernel_of
+
+_WORTHWHILE = 0.9
+
+
+def plan_sweep(scope: Scope, stage: Stage, axes: Axes) -> Sweep | None:
+    """None if the scheduled loops would do about as well."""
+    context, values = scope.plan.context, stage.values()
+    fixed, steps = scope.fixed_loops(stage, axes), scope.steps.get(stage.func, {})
+    area = None if stage.private_funcs else find_area(context, stage, axes, fixed, steps)
+    if area is None:
+        return None
+    plain = kernel_of(context, stage, values, area, 1, may_carry=False)
+    if area.width < plain.lanes:
+        return None
+    best = best_kernel(context, stage, values, area)
+    return Sweep(context, stage, area, best) if best.cost < _WORTHWHILE * plain.cost else None
+
+
+class Sweep:
+    def __init__(self, context: Context, stage: Stage, area: Area, kernel: Kernel) -> None:
+        self._context = context
+        self._graph = context.graph
+        self._stage = stage
+        self._kernel = kernel
+        self._x = stage.variables[area.across]
+        self._spans: Mapping[str, Span] = {}
+        self.area = area
+
+    def statements(
+        self, spans: Mapping[str, Span], layout_of: Callable[[Source], Layout | None]
+    ) -> Block:
+        context, graph, area, lanes = self._context, self._graph, self.area, self._kernel.lanes
+        self._spans = spans
+        stage, name = self._stage, self._stage.func.name
+        point = {stage.variables[n]: span.first for n, span in self._spans.items()}
+        height = extent_of(graph, self._spans[area.down]) if area.down else graph.index(1)
+        groups = graph.ceil_div(height, len(self._kernel.rows))
+        group = new_counter(context, f"{name}.{area.down}", groups)
+        if area.down:
+            y = stage.variables[area.down]
+            point[y] = graph.add(point[y], graph.mul(graph.symbol(group), len(self._kernel.rows)))
+        width = extent_of(graph, self._spans[area.across])
+        vectors = graph.ceil_div(width, lanes)
+        vector = new_counter(context, f"{name}.{area.across}", vectors)
+        lane = new_counter(context, f"{name}.{area.across}.lanes", graph.index(lanes))
+        position = graph.add(graph.mul(graph.symbol(vector), lanes), graph.symbol(lane))
+
+        def across_lanes(block: Block, x: Node, partition: Partition) -> Block:
+            place = flattening(graph, point | {self._x: graph.add(point[self._x], x)}, layout_of)
+            body = (
+                guarded(graph, graph.lt(x, width), place.block(block), is_guard=True)
+                if partition is Partition.Auto
+                else place.block(block)
+            )
+            return (
+                (For(lane, graph.index(lanes), body, LoopStyle.VECTORIZED, partition),)
+                if block
+                else ()
+            )
+
+        storages, priming, body = self._parts(
+            graph.symbol(lane), graph.mod(height, len(self._kernel.rows))
+        )
+        row = (
+            *(Allocate(each, graph.index(lanes), on_stack=True) for each in storages),
+            *across_lanes(priming, graph.sub(graph.symbol(lane), lanes), Partition.Never),
+            *finish_loop(
+                context, For(vector, vectors, across_lanes(body, position, Partition.Auto))
+            ),
+            *map(Free, storages),
+        )
+        return finish_loop(context, For(group, groups, row))
+
+    def _parts(self, lane: Node, odd_rows: Node) -> tuple[list[Storage], Block, Block]:
+        """What is carried, the statement that primes it, and those of one iteration."""
+        graph, kernel = self._graph, self._kernel
+        rows, carry = kernel.rows, kernel.carry
+        if odd_rows is not graph.zero:
+            rows = self._within_the_area(rows)
+        writes = [write for row in reversed(rows) for write in row]
+        if odd_rows is not graph.zero:
+            carry = Carry(
+                self._context, self._x, kernel.lanes, [w.value for w in writes], bool(carry.carried)
+            )
+        kept = {
+            node: graph.new_storage(f"{self._stage.func.name}.carried", node.type)
+            for node in carry.carried
+        }
+        for node, storage in kept.items():
+            storage.size, storage.low, storage.high = kernel.lanes, node.low, node.high
+        places = tuple(graph.load(storage, lane) for storage in kept.values())
+
+        def from_first_tap(leaf: Node) -> Node:
+            shifts = carry.families.of[leaf].shifts
+            start = graph.sub(
+                self._spans[self.area.across].first, shifts[leaf] - min(shifts.values())
+            )
+            return substitution(graph, {self._x: graph.max(self._x, start)})(leaf)
+
+        def keeping(values: dict[Node, Node]) -> Block:
+            return (Store(places, tuple(values[node] for node in kept)),) if kept else ()
+
+        primed = carry.rewritten(lambda _, value: value, from_first_tap)
+        values = carry.rewritten(lambda node, _: graph.load(kept[node], lane), lambda leaf: leaf)
+        writes = [write._replace(value=values.get(write.value, write.value)) for write in writes]
+        groups = [writes] if self._may_read_what_it_writes() else [[write] for write in writes]
+        return list(kept.values()), keeping(primed), (*map(self._store, groups), *keeping(values))
+
+    def _store(self, writes: list[Write]) -> Store:
+        func = self._stage.func
+        targets = [
+            self._graph.make(Op.ACCESS, w.value.type, w.site, (func, w.index)) for w in writes
+        ]
+        return Store(tuple(targets), tuple(write.value for write in writes), func.name)
+
+    def _may_read_what_it_writes(self) -> bool:
+        """An update does, and so does a stage that is called with its output in place of an input."""
+        stage = self._stage
+        own = [[variable] for variable in stage.writes[0].site]
+        in_step = [
+            source for source, footprint in stage.reads.items() if footprint.coordinates == own
+        ]
+        return stage.func in in_step or (
+            bool(stage.func.buffers) and any(isinstance(s, Buffer) for s in in_step)
+        )
+
+    def _within_the_area(self, rows: list[list[Write]]) -> list[list[Write]]:
+        """Each read goes no further than it does when the first row that needs it is the last."""
+        graph, down = self._graph, self.area.down
+        assert down
+        y, last = self._stage.variables[down], self._spans[down].last
+        limited: dict[Node, Node] = {}
+        result = []
+        for number, row in enumerate(rows):
+            limit = substitution(
+                graph, {y: graph.min(y, graph.sub(last, number))} if number else {}
+            )
+            values = [write.value for write in row]
+            above = postorder(values, lambda n: n.op is Op.ACCESS or not n.depends & READS_MEMORY)
+            for node in [*values, *(arg for each in above for arg in each.args)]:
+                if node.op is Op.ACCESS and node not in limited:
+                    limited[node] = limit(node)
+            result.append([write._replace(site=tuple(map(limit, write.site))) for write in row])
+        rewrite = Rewriter(graph, mask=READS_MEMORY, known=limited)
+        return [[write._replace(value=rewrite(write.value)) for write in row] for row in result]
