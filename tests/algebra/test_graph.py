@@ -127,9 +127,10 @@ def test_ranges_of_memory_vectors_and_sums():
         assert {(node.low, node.high) for node in loads} == {(3, 9)}
         mixed = graph.shuffle((lanes, loads[1]), (0, 3))
         permuted = graph.intern(Op.PERMUTE, vector, (lanes, loads[1]))
+        delayed = graph.intern(Op.DELAY, vector, (loads[1], lanes), 1)
         total = graph.sub(graph.mul(graph.cast(INDEX, loads[0]), 2), graph.add(x, 1))
-        found = [(node.low, node.high) for node in (mixed, permuted, total)]
-        assert found == [(-4, 12), (3, 9), (0, 19)]
+        found = [(node.low, node.high) for node in (mixed, permuted, delayed, total)]
+        assert found == [(-4, 12), (3, 9), (-4, 12), (0, 19)]
         narrow = graph.cast(I32, graph.mul(graph.max(x, 0), 1 << 30))
         assert (narrow.low, narrow.high) == (0, I32.max)
         assert ranges.cannot_wrap(graph.add(loads[0], I32.max - 9))
