@@ -109,6 +109,11 @@ class ExternDefinition:
                 f"define_extern does not support device_api={device_api.name}.",
                 "An extern function gets buffers in host memory, and may copy them to a device.",
             )
+        if mangling is NameMangling.C and "::" in function_name:
+            raise user_error(
+                f"{function_name} is in a namespace, so it cannot have C linkage.",
+                "Pass mangling=hl.NameMangling.CPlusPlus, or leave the namespace out.",
+            )
         variables = dimensionality if arguments is None else arguments
         if variables is None:
             raise WrongTypeError("define_extern needs the Func's Vars, or how many there are.")

@@ -10,6 +10,7 @@ from halogen_build.ir.node import Node
 from halogen_build.ir.statements import Block, LoopStyle
 from halogen_build.lower.folding import LayoutChoice, fold_is_proved
 from halogen_build.lower.layout import Reservation, buffer_layout
+from halogen_build.lower.ledger import Ledger, find_outer_slide
 from halogen_build.lower.members import Member
 from halogen_build.lower.placement import is_among, race_error, storage_error
 from halogen_build.lower.plan import Func
@@ -32,6 +33,7 @@ class Level:
         self._graph = scope.plan.context.graph
         self._build_stages = build_stages
         self._slides: dict[Func, list[Slide]] = {}
+        self._missing: dict[Func, Region] = {}  # What is left of each Func that slides.
         self._look_ups = Step((), set())  # Of memoized Funcs.
         # Productions that run one iteration ahead of the loop. They are not in its body.
         self.ahead: list[Step] = []
@@ -75,21 +77,14 @@ class Level:
         )
         computed = [func for func in placed if is_among(func.compute, here)]
         self._plan_slides(computed, whole)
+        entries = tuple(each for func in computed for each in self._slide(func, whole))
         loop = scope.loops[-1]
         is_warm = graph.le(0, graph.symbol(loop.symbol)) if loop.warm_up else graph.true
         actual = whole
-        if self._slides:
-
-            def slide(func: Func, region: Region) -> Region:
-                if func not in self._slides:
-                    return region
-                return missing_part(
-                    self._plan.context, whole.needs[func].computed, self._slides[func]
-                )
-
-            actual = self._regions(run, depth, depth + 1, is_warm, slide)
+        if self._missing:
+            actual = self._regions(run, depth, depth + 1, is_warm, self._missing.get)
         body = self._body(computed, whole, actual, lambda: guarded(graph, is_warm, inner()))
-        return (*fetches, *whole.queries, *body)
+        return (*fetches, *whole.queries, *entries, *body)
 
     def _regions(
         self,
@@ -143,15 +138,8 @@ class Level:
             loops = self._scope.loops[self._reservation(func).stored_depth :]
             if slides := find_slides(func, whole.needs[func].computed, loops):
                 self._slides[func] = slides
-                self._scope.steps[func] = steps_of(
-                    self._plan.context, func, whole.needs[func].computed, slides
-                )
         loop = self._scope.loops[-1]
-        is_tight = any(
-            not fold_is_proved(self._plan, func, d, span)
-            for func in self._slides
-            for d, span in enumerate(whole.needs[func].touched)
-        )
+        is_tight = not all(self._fits_folds(func, whole.needs[func]) for func in self._slides)
         # Filling a chain of windows in one iteration would need room for all of them in the first.
         if (
             is_tight
@@ -162,6 +150,28 @@ class Level:
                 warm_up_length(self._plan.context, whole.needs[func].computed, slides[0])
                 for func, slides in self._slides.items()
             )
+
+    def _slide(self, func: Func, whole: Regions) -> Block:
+        """Finds what is left to compute of a Func. Gives the statements that keep its ledger."""
+        context, scope, need = self._plan.context, self._scope, whole.needs[func]
+        loops = scope.loops[self._reservation(func).stored_depth :]
+        entry: Block = ()
+        is_far = any(loop.nest is not loops[-1].nest and loop.symbol.high for loop in loops)
+        if is_far and not any(loop.style.is_on_gpu for loop in scope.loops):
+            ledger = scope.ledgers.setdefault(func, Ledger(self._graph, func))
+            slide = find_outer_slide(func, need.computed, loops)
+            if slide and self._fits_folds(func, need) and not (whole.queries or loops[-1].warm_up):
+                self._slides[func] = [slide]
+                entry, self._missing[func] = ledger.missing_part(need, slide)
+                return entry
+            entry = ledger.forget()
+        if slides := self._slides.get(func):
+            scope.steps[func] = steps_of(context, func, need.computed, slides)
+            self._missing[func] = missing_part(context, need.computed, slides)
+        return entry
+
+    def _fits_folds(self, func: Func, need: Need) -> bool:
+        return all(fold_is_proved(self._plan, func, *each) for each in enumerate(need.touched))
 
     def _body(
         self, computed: list[Func], whole: Regions, actual: Regions, inner: Callable[[], Block]
@@ -194,6 +204,9 @@ class Level:
         kept = [func for func in self._hoisted if func in scope.reservations]
         memory = {func: scope.reservations.pop(func).statements(scope.specialize) for func in kept}
         body = in_sequence(self._graph, [step for step in steps if step not in self.ahead], memory)
+        for func in filter(scope.ledgers.__contains__, self._stored):
+            opening, closing = scope.ledgers.pop(func).statements()
+            body = opening + body + closing
         return (
             *(each for begin, _ in realizations for each in begin),
             *body,
@@ -215,11 +228,12 @@ class Level:
             choice = LayoutChoice(
                 self._plan, func, whole.needs[func], actual.needs[func], slides, scope.specialize
             )
-            scope.layouts[func] = choice.lay_out(
-                self._reservation(func), scope.loops, func.function.schedule.is_async
-            )
+            runs_ahead = func.function.schedule.is_async and func not in scope.ledgers
+            scope.layouts[func] = choice.lay_out(self._reservation(func), scope.loops, runs_ahead)
             checks += choice.checks
-            has_room.append(self._add_ring(func) or self._window_has_room(func, choice))
+            has_room.append(
+                self._add_ring(func) or (runs_ahead and self._window_has_room(func, choice))
+            )
         for func in group:
             if func.function.schedule.is_memoized:
                 layout = scope.layouts[func]
@@ -236,7 +250,11 @@ class Level:
             group,
             any(f.function.schedule.is_async for f in group),
         )
-        neighbours = {*computed, *self._hoisted} - set(group)
+        neighbours = {
+            *computed,
+            *self._hoisted,
+            *filter(scope.ledgers.__contains__, self._stored),
+        } - set(group)
         is_independent = step.touches.isdisjoint(neighbours) and not whole.queries
         if (
             step.is_async
@@ -269,11 +287,7 @@ class Level:
     def _window_has_room(self, func: Func, choice: LayoutChoice) -> bool:
         """Whether the next iteration's new values can be written while this one's are read."""
         slides = self._slides.get(func)
-        if (
-            not slides
-            or not func.function.schedule.is_async
-            or slides[0].loop is not self._scope.loops[-1]
-        ):
+        if not slides or slides[0].loop is not self._scope.loops[-1]:
             return False
         for d, fold in self._scope.layouts[func].folds.items():
             window = choice.window_with_next(d)

@@ -9,6 +9,7 @@ from halogen_build.ir.node import Node
 from halogen_build.ir.statements import LoopStyle
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.layout import Layout, Reservation, buffer_layout
+from halogen_build.lower.ledger import Ledger
 from halogen_build.lower.memoize import Memos
 from halogen_build.lower.placement import Placement
 from halogen_build.lower.plan import Func, Source, Stage
@@ -29,6 +30,7 @@ class Scope:
         self.memos = Memos(plan)
         self.loops: list[OpenLoop] = []  # Outermost first.
         self.reservations: dict[Func, Reservation] = {}
+        self.ledgers: dict[Func, Ledger] = {}
         # The sources that can be read here.
         self.layouts: dict[Source, Layout] = {
             buffer: buffer_layout([buffer]) for buffer in plan.arguments.buffers.values()

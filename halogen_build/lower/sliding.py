@@ -56,7 +56,7 @@ def find_slides(func: Func, region: Region, loops: Sequence[OpenLoop]) -> list[S
         if loop.symbol.high > 0 and not loop.may_skip and not inner_shapes & bit:
             if not moving and not any(is_folded):
                 slides.append(Slide(loop, None, 1))
-            elif len(moving) == 1 and _is_separable(func, moving[0]):
+            elif len(moving) == 1 and is_separable(func, moving[0]):
                 span = region.box[moving[0]]
                 ways = {direction(end, loop.symbol) for end in span} - {0}
                 if ways in ({1}, {-1}) and not depends_of(span) & inner_symbols:
@@ -68,7 +68,7 @@ def find_slides(func: Func, region: Region, loops: Sequence[OpenLoop]) -> list[S
     return slides
 
 
-def _is_separable(func: Func, dimension: int) -> bool:
+def is_separable(func: Func, dimension: int) -> bool:
     return all(dimension in stage.pure for stage in func.stages)
 
 

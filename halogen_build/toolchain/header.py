@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from halogen_build.codegen.entry_metadata import argument_kinds
-from halogen_build.codegen.entry_names import EntryPoint, entry_points, has_cpp_linkage
+from halogen_build.codegen.entry_names import EntryPoint, entry_points
 from halogen_build.ir.ops import Op
+from halogen_build.pipeline.linkage import has_cpp_linkage
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.term import Term

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 from llvmlite import binding
 
 from halogen_build.analysis.calls import reachable_functions
+from halogen_build.pipeline.linkage import extern_symbol
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import HalideError, InternalError
@@ -96,21 +97,23 @@ class _Linker:
             raise InternalError(f"The JIT could not link its code: {error}") from None
 
     def load(self, program: Program, target: Target) -> Any:
-        self._check_externs(program)
+        self._check_externs(program, target)
         kind = OutputFileType.object
         image = Compilation.of_program(program, target, [kind], _SYMBOL).finish()[kind]
         symbols = [f"{_SYMBOL}_argv", f"{_SYMBOL}_metadata"]
         return self._link(f"pipeline {next(self._numbers)}", [image], symbols)
 
-    def _check_externs(self, program: Program) -> None:
+    def _check_externs(self, program: Program, target: Target) -> None:
         for function in reachable_functions(program.outputs):
             extern = function.extern
             if extern is None or extern.symbol in self._runtime_symbols:
                 continue
-            if os.name == "posix" and not hasattr(ctypes.CDLL(None), extern.symbol):
+            symbol = extern_symbol(function, target)
+            if os.name == "posix" and not hasattr(ctypes.CDLL(None), symbol):
+                missing = "C function of that name" if symbol == extern.symbol else symbol
                 raise HalideError(
                     f"{function.name} is computed by {extern.symbol}, "
-                    "but this process has no C function of that name.",
+                    f"but this process has no {missing}.",
                     extern.location,
                     "Load its library first, with ctypes.CDLL(path, mode=ctypes.RTLD_GLOBAL).",
                 )

@@ -83,11 +83,14 @@ void halogen_memo_find(halogen_frame *frame, const char *identity, const int64_t
 void halogen_memo_keep(halogen_frame *frame, const char *identity, const int64_t *key,
                        int64_t key_words, const void *data, int64_t bytes,
                        const int64_t *eviction_key);
+/* A hash of a buffer's bounds and elements, for a key. */
+void halogen_memo_digest(const halide_buffer_t *buffer, int64_t *digest);
 
 /* ---- Tracing */
 
 /* Sends one scalar event to halide_trace, and stores the id that it returns in *id unless that is
- * null. `value` is the value's bits, and `tag` is null except for a tag event. */
+ * null. `value` is the value's bits, and `tag` is null except for a tag event, whose
+ * coordinates are added to the end of its text. */
 void halogen_trace(halogen_frame *frame, const char *func, int64_t event, int64_t parent,
                    int64_t type, int64_t value, int64_t value_index, const int64_t *coordinates,
                    int64_t dimensions, const char *tag, int64_t *id);

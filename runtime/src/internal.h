@@ -59,6 +59,7 @@ struct text {
 };
 
 static void text_start(struct text *text);
+static void text_end(struct text *text);
 static void text_append(struct text *text, const void *data, size_t bytes);
 static void text_add(struct text *text, const char *string);
 /* `format` and `values` are as in halogen_abi.h. %t also takes a type_word. */

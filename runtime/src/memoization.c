@@ -124,6 +124,33 @@ EXPORT void halogen_memo_keep(halogen_frame *frame, const char *identity, const 
     unlock(LOCK_MEMOIZATION);
 }
 
+/* Each step is one to one in the word, and spreads every bit of it over the whole hash. */
+static uint64_t hash_word(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93u;
+    return hash ^ hash >> 32;
+}
+
+static uint64_t hash_elements(uint64_t hash, const halide_buffer_t *buffer, int dimensions,
+                              const uint8_t *first) {
+    int bytes = element_bytes(buffer->type);
+    if (!dimensions) {
+        uint64_t word = 0;
+        for (int i = 0; i < bytes; i++) word = word << 8 | first[i];
+        return hash_word(hash, word);
+    }
+    halide_dimension_t dim = buffer->dim[dimensions - 1];
+    hash = hash_word(hash, (uint64_t)(uint32_t)dim.min << 32 | (uint32_t)dim.extent);
+    for (int64_t i = 0; i < dim.extent; i++) {
+        hash = hash_elements(hash, buffer, dimensions - 1, first + i * dim.stride * bytes);
+    }
+    return hash;
+}
+
+EXPORT void halogen_memo_digest(const halide_buffer_t *buffer, int64_t *digest) {
+    *digest = (int64_t)hash_elements(1, buffer, buffer->dimensions, buffer->host);
+}
+
 EXPORT void halide_memoization_cache_set_size(int64_t bytes) {
     lock(LOCK_MEMOIZATION);
     memo.limit = bytes;

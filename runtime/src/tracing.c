@@ -155,6 +155,14 @@ EXPORT void halogen_trace(halogen_frame *frame, const char *func, int64_t event,
                           int64_t type, int64_t value, int64_t value_index,
                           const int64_t *coordinates, int64_t dimensions, const char *tag,
                           int64_t *id) {
+    struct text text;
+    if (tag) {
+        text_start(&text);
+        text_add(&text, tag);
+        for (int i = 0; i < dimensions; i++) text_format(&text, " %d", coordinates + i);
+        tag = text.characters;
+        dimensions = 0;
+    }
     int32_t narrow[128]; /* a min and an extent for more dimensions than a Func can have */
     dimensions = min64(dimensions, COUNT_OF(narrow));
     for (int i = 0; i < dimensions; i++) narrow[i] = (int32_t)coordinates[i];
@@ -169,4 +177,5 @@ EXPORT void halogen_trace(halogen_frame *frame, const char *func, int64_t event,
                                    .dimensions = (int32_t)dimensions};
     int32_t result = halide_trace(frame->user_context, &record);
     if (id) *id = result;
+    if (tag) text_end(&text);
 }

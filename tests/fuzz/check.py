@@ -76,6 +76,9 @@ class _Trial:
         functions = reachable_functions(scheduled_outputs)
         dims = [dim for function in functions for dim in function.schedule.dims]
         self.may_decline = any(dim.extent or dim.fold or dim.storage_extent for dim in dims)
+        shapes = [dim for each in self.outputs for dim in each.output_buffers[0].dims]
+        self.may_decline |= any(dim.extent for dim in shapes)
+        self.is_memoized = any(function.schedule.is_memoized for function in functions)
         self.may_grow = any(dim.extent or dim.modulus for dim in dims) or any(
             _has_strict_tail(each.schedule) for f in scheduled_outputs for each in f.definitions
         )
@@ -92,6 +95,8 @@ class _Trial:
             is_too_small = getattr(error, "code", 0) in (-2, -25, -26, -45)
             # Or the bound of an output is not a size that its tails or its alignment accept.
             if self.may_decline and (is_too_small or " has extent " in str(error)):
+                return "declined"
+            if "enough shared memory" in str(error):  # Only store_in(GPUShared) insists on it.
                 return "declined"
             raise
         return "compared"
@@ -152,7 +157,10 @@ class _Trial:
             for function, region in zip(self.outputs, regions, strict=True)
             for buffer in function.output_buffers
         ]
-        self.compiled(*(m.buffer for m in images), *run.params, *(m.buffer for m in outputs))
+        for _ in range(1 + self.is_memoized):  # The second time, the cache has entries.
+            for memory in outputs:
+                memory.array[...] = _UNTOUCHED
+            self.compiled(*(m.buffer for m in images), *run.params, *(m.buffer for m in outputs))
         if overruns:
             raise Fault("stray write", f"beside the storage of {overruns.pop()} in {run}")
         wanted = [array for group in self._evaluate(run, inputs, regions) for array in group]

@@ -32,7 +32,13 @@ class GpuScheduleDrawer(ScheduleDrawer):
         blocks = [d + 1 for d, place in enumerate(legal) if place.style is LoopStyle.GPU_BLOCK]
         if blocks and self._can_name(legal[blocks[-1] - 1]) and self.random.random() < 0.4:
             return legal[: blocks[-1]]
-        return super()._draw_path(function, legal)
+        path = super()._draw_path(function, legal)
+        # Each block repeats what is computed outside its own loop, which is slow to simulate.
+        is_between = path and blocks and blocks[0] <= len(path) < blocks[-1]
+        if is_between and self._can_name(legal[blocks[-1] - 1]):
+            is_small = len(function.args) < 3 and len(blocks) == 2
+            return path if is_small else legal[: blocks[-1]]
+        return path
 
     def _loop_drawer(self, stage, path, copies):
         is_inlined = self.bench.value(stage.partition(".")[0]).function not in self.computed_at

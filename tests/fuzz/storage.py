@@ -1,6 +1,5 @@
 """Draws where one Func is computed and stored, over what region, and in what layout."""
 
-from halogen_build.analysis.calls import used_parameters
 from halogen_build.pipeline.schedule import OUTERMOST, LoopStyle
 from tests.fuzz.expressions import pick
 
@@ -36,12 +35,11 @@ class StorageDrawer:
 
     def _draw_timing(self, is_stored_in_place, is_hoisted):
         random = self.random
-        reads_no_image = all(each.dims is None for each in used_parameters([self.function], []))
         if random.random() < (0.4 if is_hoisted else 0.07):
             self._call("async_")
             if is_hoisted and random.random() < 0.7:
                 self._call("ring_buffer", random.randint(1, 3))
-        elif is_stored_in_place and not is_hoisted and reads_no_image and random.random() < 0.3:
+        elif is_stored_in_place and not is_hoisted and random.random() < 0.08:
             self._call("memoize")
 
     def _draw_bound(self, is_inner):

@@ -5,8 +5,8 @@ import pytest
 
 import halogen_build as hl
 from halogen_build.ir import statements
-from tests.helpers.pipelines import check, scalar, x, y
-from tests.schedules.support import Blur, lowered, stores
+from tests.helpers.pipelines import check, image, noise, scalar, x, y
+from tests.schedules.support import Blur, events, lowered, stores
 
 
 def test_a_memoized_func_is_computed_once_for_each_key(capfd):
@@ -32,11 +32,55 @@ def test_funcs_with_the_same_name_do_not_share_entries():
         check(f, np.arange(4) * step, np.int32)
 
 
-def test_a_func_that_reads_an_image_cannot_be_memoized():
-    blur = Blur()
-    blur.rows.compute_root().memoize()
-    with pytest.raises(hl.HalideError, match=r"(?s)test_caching.py:\d+: .*source.*memoize_tag"):
-        blur.run(4, 4)
+@pytest.mark.parametrize("source_of", [hl.Buffer, image])
+def test_the_pixels_that_a_memoized_func_reads_are_in_its_key(source_of, capfd):
+    a = noise((3, 4), np.uint8)
+    table, f = hl.funcs("table f")
+    table[x, y] = source_of(a)[x, y] / 2
+    f[x, y] = table[x, y]
+    table.compute_root().memoize().trace_stores()
+    for last_pixel, computed in [(8, 12), (8, 0), (20, 12), (8, 0)]:
+        a[-1, -1] = last_pixel
+        check(f, a // 2)
+        assert len(stores(capfd, "table")) == computed
+
+
+def test_a_tag_stands_for_the_pixels():
+    a, version = noise(4), scalar(hl.Int(32), 0)
+    table, f = hl.funcs("table f")
+    table[x] = hl.memoize_tag(image(a)[x], version)
+    f[x] = table[x]
+    table.compute_root().memoize()
+    first = a.copy()
+    check(f, first)
+    a += 1
+    check(f, first)
+    version.set(1)
+    check(f, a)
+
+
+def test_a_hit_skips_the_producers_that_nothing_else_reads(capfd):
+    private, shared, table, f = hl.funcs("private shared table f")
+    private[x] = x + 1
+    shared[x] = x * 5
+    table[x] = private[x] * shared[x]
+    f[x] = table[x] - shared[x]
+    for producer in (private, shared):
+        producer.compute_root().trace_stores()
+    table.compute_root().memoize()
+    for computed in (["private", "shared"], ["shared"]):
+        check(f, 5 * np.arange(3) ** 2, np.int32)
+        assert sorted({name for kind, name, _ in events(capfd) if kind == "Store"}) == computed
+
+
+def test_a_memoized_func_may_be_folded():
+    table, f = hl.funcs("table f")
+    table[x] = x * 7
+    f[x] = table[x]
+    table.compute_root().memoize().fold_storage(x, 4)
+    for _ in range(2):
+        check(f, np.arange(3, 6) * 7, np.int32, mins=[3])
+        check(f, np.arange(9, 13) * 7, np.int32, mins=[9])
 
 
 def prefetches(func):

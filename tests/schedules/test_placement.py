@@ -5,7 +5,7 @@ import pytest
 
 import halogen_build as hl
 from halogen_build.ir import statements
-from tests.helpers.pipelines import check, scalar, u, x, xi, xo, y, yi, yo
+from tests.helpers.pipelines import check, grid, scalar, u, x, xi, xo, y, yi, yo
 from tests.schedules.support import Blur, events, loop_nest, lowered, points, stores
 
 # A schedule, and how many values of rows it computes for an output of 6x8.
@@ -88,7 +88,7 @@ def loops_around_allocation(out, name):
     return max(search(lowered(out).body, 0))
 
 
-def test_hoist_storage_moves_the_allocation():
+def test_hoist_storage_moves_the_allocation(literal):
     blur = Blur()
     blur.out.split(y, yo, yi, 4).parallel(yo)
     blur.rows.compute_at(blur.out, yi).hoist_storage(blur.out, yo)
@@ -127,7 +127,7 @@ def test_trace_events_nest(capfd):
     blur.run(1, 1)
     kinds = [kind for kind, name, _ in events(capfd) if name == "rows"]
     assert kinds == [
-        *("Tag", "Begin realization", "Produce", "End produce", "Consume"),
+        *("Tag", "Tag", "Begin realization", "Produce", "End produce", "Consume"),
         *("Load", "Load", "Load", "End consume", "End realization"),
     ]
 
@@ -162,3 +162,21 @@ def test_a_placement_must_cover_every_reader():
     p.compute_at(g, x)
     with pytest.raises(hl.HalideError, match=r"(?s)p cannot be computed at g\.x.*f\.y"):
         f.realize([4, 4])
+
+
+@pytest.mark.parametrize("middle_slides", [False, True])
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_window_slides_across_the_loops_of_two_stages(middle_slides, way, capfd):
+    first, middle, out = hl.funcs("first middle out")
+    first[x, y] = x + y * y
+    middle[x, y] = first[x, y] + first[x, y + 2]
+    out[x, y] = middle[x, way * y] * middle[x, way * y + 1]
+    middle.compute_at(out, y)
+    if middle_slides:
+        middle.store_root()
+    first.compute_at(middle, y).store_root().trace_stores()
+    X, Y = grid(2, 9)
+    Y *= way
+    check(out, (2 * X + Y**2 + (Y + 2) ** 2) * (2 * X + (Y + 1) ** 2 + (Y + 3) ** 2), np.int32)
+    if way > 0:
+        assert stores(capfd, "first") == points(range(2), range(12))
