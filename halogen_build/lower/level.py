@@ -16,7 +16,7 @@ from halogen_build.lower.placement import is_among, race_error, storage_error
 from halogen_build.lower.plan import Func
 from halogen_build.lower.prefetch import prefetches
 from halogen_build.lower.production import StageBuilder, production
-from halogen_build.lower.regions import Region, Regions
+from halogen_build.lower.regions import Need, Region, Regions
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.sequence import Step, in_sequence
 from halogen_build.lower.sliding import Slide, find_slides, missing_part, steps_of, warm_up_length

@@ -76,7 +76,9 @@ class Plan:
     def _import_stage(self, func: Func, definition: Definition) -> Stage:
         graph, invariant = self.context.graph, self.invariants.index
         site = definition.assignments[0].site
-        pure = {d: term.payload for d, term in enumerate(site) if term.op is Op.VAR}
+        # rfactor may leave a Var at a second position too.
+        args = func.function.args
+        pure = {d: args[d] for d, t in enumerate(site) if t.op is Op.VAR and t.payload == args[d]}
         reductions = [
             Reduction(each.name, invariant(each.min), graph.max(invariant(each.extent), 0))
             for each in definition.variables

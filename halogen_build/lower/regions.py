@@ -49,8 +49,8 @@ class Regions:
         self.queries: list[Statement] = []
 
     def demand(self, source: Source, region: Region) -> None:
-        if region.live.constant != 0:
-            self._demands.setdefault(source, []).append(region)
+        """Even a region that is never live counts, since its reader still needs a layout."""
+        self._demands.setdefault(source, []).append(region)
 
     def demanded(self, source: Source) -> Region | None:
         demands = self._demands.get(source)

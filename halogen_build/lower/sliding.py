@@ -107,7 +107,7 @@ def missing_part(context: Context, region: Region, slides: Iterable[Slide]) -> R
 def steps_of(
     context: Context, func: Func, region: Region, slides: Iterable[Slide]
 ) -> dict[str, int]:
-    """By the name of each variable that slides, the most new values that a later iteration needs."""
+    """For each variable that slides, the most new values that a later iteration needs."""
     graph, steps = context.graph, {}
     for loop, dimension, way in slides:
         if dimension is not None:

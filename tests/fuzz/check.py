@@ -21,6 +21,7 @@ from tests.helpers.guard_pages import guarded_empty
 
 _UNTOUCHED = 77
 _MOST_ELEMENTS = 1 << 22
+_MOST_INSTRUCTIONS = 30_000_000  # Of one run on the simulated GPU.
 _TAILS_FOR_ANY_SIZE = ("Auto", "GuardWithIf", "Predicate", "PredicateStores")
 
 
@@ -62,7 +63,7 @@ def check(build, target, runs, is_literal=False, is_optimized=True):
     except hl.HalideError as error:
         raise Refused(error.message) from error
     if "cuda" in target:
-        compiled = device.watched(compiled, allows_unwritten_reads=True)
+        compiled = device.watched(compiled, True, _MOST_INSTRUCTIONS)
     trial = _Trial(compiled, reference, [output.function for output in outputs])
     return Counter(trial.attempt(run) for run in runs)
 
@@ -75,9 +76,11 @@ class _Trial:
         self.types = [output.types() for output in outputs]
         functions = reachable_functions(scheduled_outputs)
         dims = [dim for function in functions for dim in function.schedule.dims]
-        self.may_decline = any(dim.extent or dim.fold or dim.storage_extent for dim in dims)
+        self.has_limits = any(dim.extent or dim.fold or dim.storage_extent for dim in dims)
         shapes = [dim for each in self.outputs for dim in each.output_buffers[0].dims]
-        self.may_decline |= any(dim.extent for dim in shapes)
+        shapes += [dim for each in scheduled_outputs for dim in each.schedule.dims]
+        self.has_fixed_output = any(dim.extent for dim in shapes)
+        self.has_wide_bounds = any(dim.min or dim.remainder for dim in dims)
         self.is_memoized = any(function.schedule.is_memoized for function in functions)
         self.may_grow = any(dim.extent or dim.modulus for dim in dims) or any(
             _has_strict_tail(each.schedule) for f in scheduled_outputs for each in f.definitions
@@ -91,15 +94,23 @@ class _Trial:
                 return "too large"
             self._compare(run, regions, image_regions)
         except hl.HalideError as error:
-            # A bound or a fold that is too small for this size.
-            is_too_small = getattr(error, "code", 0) in (-2, -25, -26, -45)
-            # Or the bound of an output is not a size that its tails or its alignment accept.
-            if self.may_decline and (is_too_small or " has extent " in str(error)):
+            if self._may_decline(run, error):
                 return "declined"
             if "enough shared memory" in str(error):  # Only store_in(GPUShared) insists on it.
                 return "declined"
             raise
         return "compared"
+
+    def _may_decline(self, run, error):
+        code, message = getattr(error, "code", 0), str(error)
+        if code in (-2, -25, -26, -45):
+            return self.has_limits  # A bound or a fold is too small for this size.
+        if code != -4:
+            return False
+        if any(f"input {name} is accessed" in message for name in run.images):
+            return self.has_wide_bounds
+        # The fixed extent of an output may not be one that its tails or its updates accept.
+        return self.has_fixed_output and "input" not in message
 
     def _regions(self, run):
         """The shapes that the pipeline asks for, which must not exceed what it needs."""

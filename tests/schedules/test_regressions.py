@@ -1,9 +1,10 @@
 """Programs that the fuzzer found faults with, made small."""
 
 import numpy as np
+import pytest
 
 import halogen_build as hl
-from tests.helpers.pipelines import check, image, noise, x
+from tests.helpers.pipelines import check, image, noise, u, x
 
 
 def test_a_where_clause_between_two_rvars_does_not_enlarge_the_input():
@@ -20,3 +21,24 @@ def test_a_where_clause_that_never_holds_needs_nothing():
     f[x] = x
     f[r.x] = image(noise(1))[r.y + 7]
     check(f, [0], np.int32)
+
+
+def test_rfactor_of_an_rvar_that_is_in_the_site():
+    a, f, r = noise(8), hl.Func("f"), hl.RDom([(2, 4)])
+    f[x] = x
+    f[r] += image(a)[r]
+    f.update().rfactor(r, u).compute_root()
+    X = np.arange(8)
+    check(f, X + a * ((X >= 2) & (X < 6)), np.int32)
+
+
+@pytest.mark.parametrize("extent", [0, 1])
+def test_a_producer_that_an_update_never_reaches(extent):
+    unread, f = hl.funcs("unread f")
+    r = hl.RDom([(0, extent)])
+    r.where(r > 4)
+    unread[x] = image(noise(1))[x + 100]
+    f[x] = x
+    f[x] += unread[r]
+    unread.compute_root()
+    check(f, np.arange(3), np.int32)
