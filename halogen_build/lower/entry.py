@@ -1,4 +1,4 @@
-"""What runs before the loop nest: the checks of every argument, and the answer to a bounds query."""
+"""What runs before the loop nest: the checks of arguments, and the answer to a bounds query."""
 
 from __future__ import annotations
 
@@ -62,6 +62,7 @@ class Entry:
         return (
             Call(f"{runtime}_check_buffers", (self._argv,), can_fail=True, result=is_query),
             *plan.arguments.bindings(),
+            *plan.fixed_reads.bindings(plan.outputs[0].buffers[0].parameter),
             *self.regions.queries,
             *guarded(graph, graph.lt(0, graph.symbol(is_query)), (*answers, Return())),
             *guarded(graph, is_empty, (Return(),)),

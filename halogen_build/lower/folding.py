@@ -72,7 +72,7 @@ class LayoutChoice:
             extents.append(size or extent_of(graph, span))
             largest.append(size or extent_of(graph, reservation.hoisted_box[d]))
             alignment = dim.storage_alignment or (None if dim.remainder else dim.modulus)
-            alignments.append(alignment and index(alignment))
+            alignments.append(index(alignment) if alignment else None)
         layout = reservation.lay_out(mins, extents, largest, alignments)
         layout.folds = folds
         return layout

@@ -92,7 +92,8 @@ class Importer:
         return self._orders[roots]
 
     def _call(self, term: Term, args: tuple[Node, ...], caller: Function | None) -> Node:
-        function, index = term.payload
+        function: Function = term.payload[0]
+        index: int = term.payload[1]
         if caller is None:
             raise HalideError(
                 f"{function.name} is read where only parameters may be used.",

@@ -34,7 +34,7 @@ class Member:
 
 
 def sharing_loop(members: Sequence[Member], depth: int) -> list[list[Member]]:
-    """Splits members into those that share the loop at a depth. Each list starts with its leader."""
+    """The members that share the loop at a depth, in lists that each start with a leader."""
     runs: list[list[Member]] = []
     run_of: dict[Stage, list[Member]] = {}
     for member in members:
@@ -55,7 +55,9 @@ def sharing_loop(members: Sequence[Member], depth: int) -> list[list[Member]]:
 
 def _error(stage: Stage, fault: str, hint: str = "") -> HalideError:
     join = stage.schedule.compute_with
-    return HalideError(f"With compute_with, {stage.name} {fault}", join and join.location, hint)
+    return HalideError(
+        f"With compute_with, {stage.name} {fault}", join.location if join else None, hint
+    )
 
 
 def _last_shared_depth(member: Member) -> int:
@@ -73,7 +75,8 @@ def _check_alike(leader: Member, member: Member, depth: int) -> None:
         found = f"{theirs[0].style.value} {theirs[0].name}" if theirs else "no loop"
         raise _error(
             member.stage,
-            f"has the loop `{mine.style.value} {mine.name}` where {leader.stage.name} has `{found}`.",
+            f"has the loop `{mine.style.value} {mine.name}` "
+            f"where {leader.stage.name} has `{found}`.",
             "From the outermost loop down to the one named, both need the same names and kinds.",
         )
 

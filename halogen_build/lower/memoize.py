@@ -69,7 +69,10 @@ class Memos:
                 schedule.memoize_location,
                 "Memoize a Func that has only compute_root or compute_at.",
             )
-        key = [graph.make(Op.REINTERPRET, v.type.with_kind(Kind.UINT), (v,)) for v in self._inputs(func)]
+        key = [
+            graph.make(Op.REINTERPRET, v.type.with_kind(Kind.UINT), (v,))
+            for v in self._inputs(func)
+        ]
         key += [end for span in (*need.computed.box, *need.touched) for end in span]
         key += layout.strides[0]
         evicted_by = graph.const(HANDLE, 0)
@@ -79,7 +82,9 @@ class Memos:
         size = graph.select(need.computed.live, layout.size, graph.zero)
         finds: Block = ()
         self._keeps[func] = ()
-        for index, (storage, found) in enumerate(zip(layout.storages, self._found[func], strict=True)):
+        for index, (storage, found) in enumerate(
+            zip(layout.storages, self._found[func], strict=True)
+        ):
             name = graph.string(f"{IDENTITY} {plan.funcs.index(func)}.{index}")
             entry = (
                 *(name, words(graph, key), graph.index(len(key))),
@@ -120,8 +125,12 @@ class Memos:
         if image not in self._digests:
             graph, buffer = self._graph, self._plan.arguments.buffer(image)
             descriptors, digest = Descriptors(graph), graph.new_symbol(f"{image.name}.digest", I64)
-            (memory,) = descriptors.of_values(buffer, buffer_layout([buffer]), whole_box(graph, buffer))
-            call = Call("halogen_memo_digest", (graph.address(memory),), takes_frame=False, result=digest)
+            (memory,) = descriptors.of_values(
+                buffer, buffer_layout([buffer]), whole_box(graph, buffer)
+            )
+            call = Call(
+                "halogen_memo_digest", (graph.address(memory),), takes_frame=False, result=digest
+            )
             self.on_entry += (*descriptors.statements, call)
             self._digests[image] = graph.symbol(digest)
         return self._digests[image]

@@ -44,7 +44,8 @@ def size_rules(plan: Plan, func: Func) -> Iterator[SizeRule]:
                 else:
                     continue
                 reason = [
-                    f"{split.directive} with TailStrategy.{split.tail.name}{at(split.location)} needs {words} ",
+                    f"{split.directive} with TailStrategy.{split.tail.name}",
+                    f"{at(split.location)} needs {words} ",
                     factor,
                     ". Use GuardWithIf or the default tail, or specialize for the sizes that fit.",
                 ]

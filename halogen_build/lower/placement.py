@@ -127,7 +127,7 @@ def storage_error(func: Func, is_hoisted: bool) -> HalideError:
     return HalideError(
         f"{func.name} cannot be stored at {func.store}, which is not around "
         f"{func.compute or 'the root'}, where it is computed.",
-        schedule.store and schedule.store.location,
+        schedule.store.location if schedule.store else None,
         "Give store_at the loop of compute_at, or one outside it.",
     )
 
@@ -136,8 +136,8 @@ def race_error(func: Func, loop: OpenLoop, is_hoisted: bool) -> HalideError:
     schedule = func.function.schedule
     placement = schedule.hoist if is_hoisted else schedule.store
     return HalideError(
-        f"{func.name} is stored outside the {loop.style.value} loop {loop.label} but computed inside "
-        "it, so the iterations would race to write it.",
-        placement and placement.location,
+        f"{func.name} is stored outside the {loop.style.value} loop {loop.label} but computed "
+        "inside it, so the iterations would race to write it.",
+        placement.location if placement else None,
         f"Store it at {loop.label} or inside, or compute it outside.",
     )

@@ -11,6 +11,7 @@ from halogen_build.ir.statements import LoopStyle
 from halogen_build.ir.types import I32
 from halogen_build.lower.arguments import Arguments
 from halogen_build.lower.context import Context
+from halogen_build.lower.fixed_reads import FixedReads
 from halogen_build.lower.footprints import find_footprints
 from halogen_build.lower.importer import Importer
 from halogen_build.lower.joined import order_joined_funcs
@@ -28,6 +29,7 @@ class Plan:
         self.context = context
         self.program = program
         self.arguments = Arguments(context, program)
+        self.fixed_reads = FixedReads(context, self.arguments)
         self.calls = CallGraph(program.outputs)
         # For terms that depend only on parameters. Its effects run on entry.
         self.invariants = Importer(context, self.arguments, self.calls, lambda _: None)
@@ -66,7 +68,8 @@ class Plan:
         argument = self.calls.resolve(extern, argument)
         if argument not in self.shared:
             raise HalideError(
-                f"{argument.name} is inlined, but the extern Func {extern.name} needs it in memory.",
+                f"{argument.name} is inlined, but the extern Func {extern.name} needs it "
+                "in memory.",
                 argument.location,
                 f"Call {argument.name}.compute_root(), or compute_at.",
             )
@@ -168,15 +171,14 @@ def _place(func: Func) -> None:
     schedule = func.function.schedule
     places: list[Place | None] = []
     for placement in (schedule.compute, schedule.store, schedule.hoist):
-        level = placement and _checked(func.function, placement).level
-        if level is None or level.is_inlined:
+        if placement is None or (level := _checked(func.function, placement).level).is_inlined:
             places.append(places[-1] if places else None)
             continue
-        places.append(level.function and Place(level.function, level.loop, level.stage))
+        places.append(Place(level.function, level.loop, level.stage) if level.function else None)
         if func.buffers and not level.is_root:
             raise HalideError(
                 f"{func.name} is an output, so it cannot be computed or stored at {places[-1]}.",
-                placement and placement.location,
+                placement.location,
                 "An output is computed at the root, into the caller's buffer.",
             )
     func.compute, func.store, func.hoist = places
@@ -227,7 +229,8 @@ def _check_wrappers(function: Function, calls: CallGraph) -> None:
             and not wrapper.schedule.wrappers
         ):
             raise HalideError(
-                f"{consumer.name} does not call {function.name} directly, so it cannot use {wrapper.name}.",
+                f"{consumer.name} does not call {function.name} directly, "
+                f"so it cannot use {wrapper.name}.",
                 wrapper.location,
                 f"Give in_ or clone_in the Func whose definition reads {function.name}.",
             )

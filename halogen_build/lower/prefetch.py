@@ -52,8 +52,8 @@ def prefetches(
                 region = regions.demanded(source) if source in scope.layouts else None
                 if source is None or region is None or regions.queries:
                     raise HalideError(
-                        f"{prefetch.source.name} cannot be prefetched at {prefetch.at}: it must be in "
-                        "memory before that loop, and read inside it.",
+                        f"{prefetch.source.name} cannot be prefetched at {prefetch.at}: it must "
+                        "be in memory before that loop, and read inside it.",
                         prefetch.location,
                     )
                 scope.layout_for(source, member.stage)

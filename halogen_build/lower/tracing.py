@@ -42,7 +42,9 @@ class Tracer:
     @cached_property
     def is_tracing(self) -> bool:
         buffers = self._plan.arguments.buffers.values()
-        is_traced = any(map(self.watches, self._plan.funcs)) or any(map(self._traces_loads, buffers))
+        is_traced = any(map(self.watches, self._plan.funcs)) or any(
+            map(self._traces_loads, buffers)
+        )
         return is_traced or self._has(TargetFeature.TracePipeline)
 
     def _traces_loads(self, source: Source) -> bool:
@@ -116,7 +118,7 @@ class Tracer:
     def loads(self, values: Sequence[Node]) -> Block:
         accesses = [node for node in postorder(values) if node.op is Op.ACCESS]
         return tuple(
-            self._access(Event.LOAD, *node.payload, node.args, node)
+            self._access(Event.LOAD, node.payload[0], node.payload[1], node.args, node)
             for node in accesses
             if self._traces_loads(node.payload[0])
         )

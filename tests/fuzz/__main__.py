@@ -4,12 +4,14 @@ import json
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import click
 
 from tests.fuzz.campaign import run_campaign
 from tests.fuzz.draw import draw_case
+from tests.fuzz.emulated import EMULATED_TARGETS
 from tests.fuzz.gpu_schedules import draw_gpu_case
 
 
@@ -34,19 +36,26 @@ from tests.fuzz.gpu_schedules import draw_gpu_case
     metavar="N",
     help="Run LLVM's optimizer, which takes most of the time, on one case in N.",
 )
-def main(seed, count, failures, shrink, counts, show, gpu, optimize_every):
+@click.option(
+    "--emulate",
+    type=click.Choice(EMULATED_TARGETS),
+    help="Run every case for this target, in QEMU.",
+)
+def main(seed, count, failures, shrink, counts, show, gpu, optimize_every, emulate):
     """Compares random pipelines under random schedules with the reference evaluator.
 
     Run the script of a failure from the repository's root: python -m build.fuzz.case_SEED
     """
     draw = draw_gpu_case if gpu else draw_case
+    if emulate:
+        draw = partial(draw_case, target=emulate)
     if show:
         click.echo(draw(seed).script(), nl=False)
         return
     os.environ.setdefault("HALOGEN_VERIFY", "1")
     os.environ.setdefault("HL_NUM_THREADS", "3")
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["HALOGEN_CACHE_DIR"] = cache
+        os.environ["HALOGEN_CACHE_DIR"] = tempfile.tempdir = cache
         seeds = range(seed, seed + count)
         tally = run_campaign(seeds, failures, shrink, click.echo, draw, optimize_every)
     click.echo(tally)

@@ -14,6 +14,7 @@ from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.schedule import Split
 from halogen_build.support.errors import InternalError
 from tests.fuzz.compiling import compiling
+from tests.fuzz.emulated import EMULATED_TARGETS, Emulated
 from tests.fuzz.regions import box_of, needed_boxes, region_of, union
 from tests.fuzz.scratch import guarded_scratch, overruns
 from tests.gpu import device
@@ -53,11 +54,13 @@ def check(build, target, runs, is_literal=False, is_optimized=True):
         reference = build(is_scheduled=False)
     with naming_scope():
         outputs, images, params = build(is_scheduled=True)
+    pipeline, inputs = hl.Pipeline(outputs), [*images, *params]
     try:
         with guarded_scratch(), compiling(is_literal, is_optimized):
-            compiled = hl.Pipeline(outputs).compile_to_callable(
-                [*images, *params], hl.Target(target)
-            )
+            if target in EMULATED_TARGETS:
+                compiled = Emulated(pipeline, inputs, target)
+            else:
+                compiled = pipeline.compile_to_callable(inputs, hl.Target(target))
     except InternalError:
         raise
     except hl.HalideError as error:
@@ -71,6 +74,7 @@ def check(build, target, runs, is_literal=False, is_optimized=True):
 class _Trial:
     def __init__(self, compiled, reference, scheduled_outputs):
         self.compiled = compiled
+        self.query = compiled.query if isinstance(compiled, Emulated) else compiled
         outputs, self.images, self.params = reference
         self.outputs = [output.function for output in outputs]
         self.types = [output.types() for output in outputs]
@@ -93,6 +97,8 @@ class _Trial:
             if max(sizes) > _MOST_ELEMENTS:
                 return "too large"
             self._compare(run, regions, image_regions)
+        except device.TooLongError:
+            return "too large"
         except hl.HalideError as error:
             if self._may_decline(run, error):
                 return "declined"
@@ -152,7 +158,7 @@ class _Trial:
                 images.append(hl.Buffer(image.type(), [extent for _, extent in region]))
                 images[-1].set_min([low for low, _ in region])
         outputs = [[blank(t, r) for t in ts] for ts, r in zip(self.types, regions, strict=True)]
-        self.compiled(*images, *run.params, *(each for group in outputs for each in group))
+        self.query(*images, *run.params, *(each for group in outputs for each in group))
         return [answer(group[0]) for group in outputs], list(map(answer, images))
 
     def _compare(self, run, regions, image_regions):

@@ -28,7 +28,7 @@ def local_targets():
     return [host.platform, *between, "host"]
 
 
-def draw_case(seed, schedule_drawer=ScheduleDrawer):
+def draw_case(seed, schedule_drawer=ScheduleDrawer, target=None):
     random = Random(seed)
     with naming_scope():
         boxes = None
@@ -45,9 +45,9 @@ def draw_case(seed, schedule_drawer=ScheduleDrawer):
                 )
         schedule_drawer(random, bench, algorithm, boxes).draw()
     images, outputs = ([each.name for each in s] for s in (algorithm.images, algorithm.outputs))
-    target, is_literal = random.choice([*local_targets(), "host"]), random.random() < 0.2
+    local, is_literal = random.choice([*local_targets(), "host"]), random.random() < 0.2
     lines = algorithm.lines, bench.lines
-    return Case(seed, target, *lines, images, outputs, runs, bench.refused, is_literal)
+    return Case(seed, target or local, *lines, images, outputs, runs, bench.refused, is_literal)
 
 
 def _draw_run(random, algorithm, kind):
