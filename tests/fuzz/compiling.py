@@ -20,6 +20,7 @@ _VECTOR_OPS = {
     Op.SHUFFLE: "shuffles",
     Op.REDUCE: "vector reductions",
 }
+_ARRAYS = {".carried": "carried values", ".ledger": "ledgers"}
 
 reached = set()  # By the latest case.
 
@@ -62,6 +63,8 @@ def _kinds_of_code(body):
             yield "interiors"
         elif isinstance(statement, statements.Spawn):
             yield "jobs"
+        elif isinstance(statement, statements.Allocate):
+            yield from (v for k, v in _ARRAYS.items() if statement.storage.name.endswith(k))
     for node in postorder(statements.all_values(body)):
         if node.type.lanes > 1 or node.op is Op.REDUCE:
             yield _VECTOR_OPS.get(node.op, "vectors")
