@@ -15,12 +15,22 @@ from tests.math.accuracy import CASES, LARGEST_FLOAT64_ANGLE, TRIGONOMETRIC
 COLUMNS, LANES = 1 << 18, 16
 
 
+def erf(x):
+    """By its series, since hl.erf takes only float32."""
+    x = hl.select(hl.is_nan(x), x, hl.clamp(x, -4.5, 4.5))
+    total = hl.f64(1)
+    for n in range(64, 0, -1):
+        total = total * (x * x * (2 / (2 * n + 1))) + 1
+    return total * x * hl.exp(-x * x) * (2 / np.sqrt(np.pi))
+
+
 def worst_error(case, wrap):
     lane, row = hl.vars("lane row")
     r = hl.RDom([(0, COLUMNS // LANES)])
     x = hl.reinterpret(hl.Float(32), hl.u32(row) * COLUMNS + hl.u32(r.x * LANES + lane))
     found = hl.f64(wrap(getattr(hl, case.name)(x)))
-    exact = getattr(hl, case.name.removeprefix("fast_"))(hl.f64(x))
+    reference = erf if case.name == "erf" else getattr(hl, case.name.removeprefix("fast_"))
+    exact = reference(hl.f64(x))
     binade = hl.reinterpret(hl.Float(64), hl.reinterpret(hl.Int(64), exact) >> 52 << 52)
     error = hl.abs(found - exact) / hl.max(hl.abs(binade) * 2.0**-23, 2.0**-149)
     is_exempt = (hl.f32(exact) == hl.f32(found)) | (hl.is_nan(exact) & hl.is_nan(found))
