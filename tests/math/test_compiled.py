@@ -124,7 +124,7 @@ def test_no_target_calls_a_math_library(target, tmp_path):
     bare = hl.Target(f"{target}-no_runtime-no_asserts")
     f.vectorize(x, 4).compile_to_assembly(str(path), images, "f", bare)
     text = path.read_text()
-    called = set(re.findall(r"^\s+(?:callq|bl)\s+([\w.]+)", text, re.M))
-    outside = called - set(re.findall(r"^([\w.]+):", text, re.M))
+    called = set(re.findall(r"^\s+(?:callq|bl)\s+([\w.$]+)", text, re.M))
+    outside = called - set(re.findall(r"^([\w.$]+):", text, re.M))
     assert called
     assert {name for name in outside if not name.startswith(("halide_", "halogen_"))} == set()
