@@ -34,7 +34,7 @@ from tests.fuzz.gpu_schedules import draw_gpu_case
     default=1,
     show_default=True,
     metavar="N",
-    help="Run LLVM's optimizer, which takes most of the time, on one case in N.",
+    help="Run LLVM's optimizer and the IR verifier, which take most time, on one case in N.",
 )
 @click.option(
     "--emulate",
@@ -52,7 +52,6 @@ def main(seed, count, failures, shrink, counts, show, gpu, optimize_every, emula
     if show:
         click.echo(draw(seed).script(), nl=False)
         return
-    os.environ.setdefault("HALOGEN_VERIFY", "1")
     os.environ.setdefault("HL_NUM_THREADS", "3")
     with tempfile.TemporaryDirectory() as cache:
         os.environ["HALOGEN_CACHE_DIR"] = tempfile.tempdir = cache

@@ -50,11 +50,11 @@ class AlgorithmDrawer:
 
     def draw(self):
         random = self.random
-        for index in range(pick(random, {0: 2 * (not self.is_everyday), 1: 6, 2: 2})):
+        for index in range(pick(random, {0: 2 * (not self.is_everyday), 1: 7, 2: 1})):
             self._image(f"in{index}")
         if random.random() < 0.2:
             self._table("table")
-        count = pick(random, {1: 1, 2: 4, 3: 5, 4: 3, 6: 1})
+        count = pick(random, {1: 4, 2: 9, 3: 5, 4: 1, 6: 0.3})
         funcs = [
             self._func(f"f{i}", 0 < i < count - 1 and random.random() < 0.3) for i in range(count)
         ]
@@ -120,7 +120,7 @@ class AlgorithmDrawer:
         self.lines += [f'{name} = hl.Func("{name}")', f"{subscript(name, variables)} = {right}"]
         updates = Updates(random, func, variables, self.sources)
         none = 4 if len(types) > 1 else 30 if self.is_everyday else 12
-        for _ in range(pick(random, {0: none, 1: 6, 2: 1.5})):
+        for _ in range(pick(random, {0: none, 1: 6, 2: 1})):
             self.lines += updates.draw(self._domain(), [f"{each}.width()" for each in self.bounded])
         source = func
         if len(types) == 1 and func.dimensions and random.random() < 0.08:

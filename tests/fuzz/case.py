@@ -23,7 +23,7 @@ class Case:
     # Drawn directives that were refused at their own line, and so are not in the schedule.
     refused: list[str] = field(default_factory=list)
     is_literal: bool = False  # As under HALOGEN_LITERAL=1.
-    is_optimized: bool = True  # LLVM's optimizer runs.
+    is_optimized: bool = True  # LLVM's optimizer runs, and so does our verifier.
 
     def directives(self):
         """The name of each directive and tail strategy in the schedule."""

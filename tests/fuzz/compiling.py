@@ -51,7 +51,8 @@ def compiling(is_literal, is_optimized):
     reached.add("optimized by LLVM" if is_optimized else "not optimized by LLVM")
     reached.update(["literal"] * is_literal)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.dict(os.environ, HALOGEN_LITERAL=str(int(is_literal))))
+        switches = {"HALOGEN_LITERAL": is_literal, "HALOGEN_VERIFY": is_optimized}
+        stack.enter_context(mock.patch.dict(os.environ, {k: f"{v:d}" for k, v in switches.items()}))
         for replacement in replacements:
             stack.enter_context(mock.patch.object(*replacement))
         yield

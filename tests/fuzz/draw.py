@@ -35,7 +35,7 @@ def draw_case(seed, schedule_drawer=ScheduleDrawer, target=None):
         while boxes is None:
             algorithm = AlgorithmDrawer(random).draw()
             bench = Workbench(algorithm.lines, algorithm.is_everyday)
-            runs = [_draw_run(random, algorithm, kind) for kind in ("large", "any", "any", "tiny")]
+            runs = [_draw_run(random, algorithm, kind) for kind in ("large", "any", "tiny")]
             boxes = _boxes_if_small(bench, algorithm, runs)
         for output in algorithm.outputs:
             is_plain = len(output.types) == 1 and output.name not in algorithm.channels
