@@ -66,7 +66,7 @@ function(add_halide_runtime name)
         endif()
     endforeach()
 
-    # A platform has one runtime, whatever its features.
+    # A platform has one runtime, whatever its processor's features.
     _halogen_resolve_targets(ARG_TARGETS)
     list(GET ARG_TARGETS -1 target)
     _halogen_add_library(${name} TARGETS ${target} ARGUMENTS -r ${name})
@@ -104,7 +104,7 @@ function(_halogen_find_generator name from)
     set(depends "${source}" "${from}" PARENT_SCOPE)
 endfunction()
 
-# Halide's autoschedulers are plugins. Here their names all choose the one that is built in.
+# Halide's autoschedulers are plugins. Here only their names are passed to the generator.
 function(_halogen_require_autoschedulers name)
     foreach(plugin IN LISTS ARGN)
         set(autoscheduler "")
@@ -112,8 +112,7 @@ function(_halogen_require_autoschedulers name)
             get_property(autoscheduler TARGET "${plugin}" PROPERTY Halogen_AUTOSCHEDULER)
         endif()
         if(NOT autoscheduler)
-            message(FATAL_ERROR "${name}: Halogen cannot load the plugin ${plugin}. "
-                                "Use AUTOSCHEDULER Halogen.")
+            message(FATAL_ERROR "${name}: Halogen cannot load the plugin ${plugin}.")
         endif()
     endforeach()
 endfunction()
@@ -205,6 +204,11 @@ function(add_halide_library name)
     if(runtime_platform AND NOT runtime_platform STREQUAL platform)
         message(FATAL_ERROR "${name} is for ${platform}, "
                             "but its runtime ${ARG_USE_RUNTIME} is for ${runtime_platform}.")
+    endif()
+
+    if(ARG_TARGETS MATCHES "-cuda(-|;|$)")
+        # A runtime has CUDA if any library that uses it does.
+        set_target_properties(${ARG_USE_RUNTIME} PROPERTIES Halogen_ADDED_FEATURES "-cuda")
     endif()
 
     target_link_libraries(${name} INTERFACE ${ARG_USE_RUNTIME})

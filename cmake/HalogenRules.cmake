@@ -72,7 +72,7 @@ function(_halogen_add_library name)
         BYPRODUCTS ${files}
         COMMAND ${Halide_PYTHON_LAUNCHER} "${python}" -m halogen_build.cli.generator_main
                 ${RULE_ARGUMENTS} -o . -e ${kinds} --depfile ${depfile} --depfile-target ${stamp}
-                target=${targets}
+                "target=${targets}$<TARGET_PROPERTY:${name},Halogen_ADDED_FEATURES>"
         ${steps_for_make}
         COMMAND "${CMAKE_COMMAND}" -E touch ${stamp}
         DEPENDS ${RULE_DEPENDS}

@@ -57,13 +57,13 @@ def _write_cell(cell: Cell) -> bool:
     generators = generators_in(cell.file)
     require_known(cell.generator, generators)
     variants = run_generator(generators[cell.generator], cell.target, cell.params, cell.function)
-    target = variants[-1].target
-    paths = default_paths(os.path.join(folder, cell.library), cell.kinds, target)
+    targets = [variant.target for variant in variants]
+    paths = default_paths(os.path.join(folder, cell.library), cell.kinds, targets[0])
     files, was_cached = library_files(variants, paths, header_stands_alone=False)
     if OutputFileType.c_header in paths:
         files |= runtime_headers(folder)
         if OutputFileType.static_library in paths:
-            files |= package_files(folder, cell.library, target)
+            files |= package_files(folder, cell.library, targets)
     write_files(files)
     return was_cached
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
-from halogen_build.cli.depfile import FilesRead, depfile_text
+from halogen_build.cli.depfile import Inputs, depfile_text
 from halogen_build.cli.failures import exits_on_failure
 from halogen_build.cli.generators import (
     files_being_loaded,
@@ -72,13 +72,13 @@ def run_command_line(arguments: Sequence[str], takes_file: bool) -> None:
         _fail_after(seconds)
 
     depfile = options.get("--depfile")
-    recording = (os.path.abspath(depfile), FilesRead()) if depfile else None
+    recording = (os.path.abspath(depfile), Inputs()) if depfile else None
     files = _make_files(file, options, params)
     outputs = list(files)
     if recording:
-        path, files_read = recording
+        path, inputs = recording
         targets = [options["--depfile-target"]] if "--depfile-target" in options else outputs
-        files[path] = depfile_text(targets, files_read.dependencies())
+        files[path] = depfile_text(targets, inputs.dependencies())
     write_files(files)
     if seconds:
         _fail_after(0)
@@ -112,6 +112,8 @@ def _fail_after(seconds: int) -> None:
     def fail(*_: object) -> None:
         raise HalideError(f"The build took more than the {seconds} s that -t allows.")
 
+    if not hasattr(signal, "alarm"):
+        raise HalideError("-t needs a timer that this system lacks.", hint="Leave it out.")
     signal.signal(signal.SIGALRM, fail)
     signal.alarm(seconds)
 

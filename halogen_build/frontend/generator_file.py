@@ -37,6 +37,8 @@ def load_generators(path: str | os.PathLike[str]) -> dict[str, type[Generator]]:
             source = file.read()
     except OSError as error:
         raise HalideError(f"Cannot read {path}: {error.strerror}.") from None
+    if b"\0" in source:
+        raise HalideError(f"{os.path.basename(path)} has a null byte.", hint="Save it as UTF-8.")
     # A new one each time, so that loading a file again runs its siblings again.
     folder = Folder(os.path.dirname(os.path.realpath(path)))
     folder.activate()

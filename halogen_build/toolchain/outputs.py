@@ -15,7 +15,7 @@ from typing import NamedTuple
 from halogen_build.codegen.entry_names import EntryPoints, entry_points, linker_symbols
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import user_error
-from halogen_build.support.target import Target, TargetFeature
+from halogen_build.support.target import Target, TargetFeature, TargetOS
 from halogen_build.toolchain import header
 from halogen_build.toolchain.archive import Member, archive
 from halogen_build.toolchain.compile import LLVM_KINDS, Compilation, Compiled, load_compiler
@@ -38,6 +38,8 @@ _INTERFACE_FEATURES = (
     TargetFeature.CPlusPlusMangling,
     TargetFeature.NoRuntime,
 )
+
+_ELF_SYSTEMS = (TargetOS.Linux, TargetOS.Android)
 
 
 class Variant(NamedTuple):
@@ -76,7 +78,7 @@ def library_files(
                 files[_labelled(path, label, kind, target)] = _code_file(kind, variant, made)
         elif kind is not Kind.static_library:
             files[path] = _source_file(kind, variants, header_stands_alone).encode()
-    if Kind.static_library in paths or (Kind.object in paths and len(variants) > 1):
+    if Kind.static_library in paths or Kind.object in paths:
         files |= _linkable_files(variants, compiled, paths)
     return LibraryFiles(files, not any(compilation.missing for compilation in compilations))
 
@@ -191,7 +193,7 @@ def _source_file(kind: Kind, variants: Sequence[Variant], header_stands_alone: b
 def _linkable_files(
     variants: Sequence[Variant], compiled: Sequence[Compiled], paths: Mapping[Kind, str]
 ) -> dict[str, bytes]:
-    """The static library, and what must be linked with the objects of several variants."""
+    """The static library, and what a program must link along with the objects."""
     program, target, _ = variants[-1]
 
     def member(entries: EntryPoints, data: bytes) -> Member:
@@ -216,7 +218,11 @@ def _linkable_files(
     files = {}
     if Kind.static_library in paths:
         files[paths[Kind.static_library]] = archive([*code, *extras.values()], target)
-    if Kind.object in paths and len(variants) > 1:
+    if Kind.object in paths and len(variants) == 1 and extras and target.os in _ELF_SYSTEMS:
+        from halogen_build.toolchain.elf import join_objects
+
+        files[paths[Kind.object]] = join_objects([code[0].data, extras["_runtime"].data])
+    elif Kind.object in paths:
         for label, extra in extras.items():
             files[_labelled(paths[Kind.object], label, Kind.object, target)] = extra.data
     return files

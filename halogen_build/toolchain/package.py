@@ -26,15 +26,16 @@ def runtime_headers(folder: str) -> dict[str, bytes]:
     return {os.path.join(folder, n): read_installed("_runtime", "include", n) for n in names}
 
 
-def package_files(folder: str, name: str, target: Target) -> dict[str, bytes]:
+def package_files(folder: str, name: str, targets: Sequence[Target]) -> dict[str, bytes]:
     """Describes the static library `name`. Nothing in these files says where the folder is."""
+    target = targets[-1]
     suffix = file_suffix(OutputFileType.static_library, target)
     archives = [name + suffix]
     files = {}
     if target.has_feature(TargetFeature.NoRuntime):
         archives.append(RUNTIME_NAME + suffix)
         runtime_path = os.path.join(folder, archives[-1])
-        files = runtime_files([target], {OutputFileType.static_library: runtime_path})
+        files = runtime_files(targets, {OutputFileType.static_library: runtime_path})
     system = _SYSTEM_LIBRARIES.get(target.os, [])
     return files | {
         os.path.join(folder, f"{name}Config.cmake"): _cmake_config(name, archives, system).encode(),

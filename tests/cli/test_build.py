@@ -42,6 +42,7 @@ def test_options_choose_generators_targets_kinds_and_the_folder(project):
     assert set(contents(project / "out")) == {
         *("linux-arm-64/other.o", "linux-arm-64/other.stmt"),
         *("x86-64-windows/other.obj", "x86-64-windows/other.stmt"),
+        "x86-64-windows/other_runtime.obj",
     }
 
 
@@ -112,6 +113,7 @@ def test_a_mistake_on_the_command_line(arguments, expected, project):
         ("vectorize(x, 8)", "vectorize(hl.Var('z'), 8)", "ramp.py:10: "),
         ("x * self.step", "exit(0)", "ramp.py:9: The generator called sys.exit(0)."),
         ('x = hl.Var("x")', 'raise hl.HalideError("No.")', "ramp.py:8: No."),
+        ("import", "\0import", "ramp.py has a null byte"),
         ('name="ramp"', "", "ramp.py has no generators."),
     ],
 )

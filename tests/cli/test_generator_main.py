@@ -69,4 +69,6 @@ def test_make_rebuilds_when_anything_that_was_read_changes(project):
         os.utime(path, (now + 2000, now + 2000))
         run(require_tool("make"), "--question", status=int(path in inputs))
         os.utime(path, (now, now))
+    inputs[1].unlink()
+    assert "touch stamp" in run("make").stdout
     assert "halogen_build/lower/passes.py" in (project / "ramp.d").read_text()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cmake.projects import Project, printer, run
+from tests.cmake.projects import RAMP, Project, environment, printer, run
 
 BODY = """
 find_package(Halogen REQUIRED)
@@ -85,3 +85,33 @@ def test_each_edit_rebuilds_what_it_must_and_no_more(tmp_path, generator):
         for config in ("Release", "Debug"):
             project.build("--config", config)
             assert run(project.build_folder / config / "app") == "336"
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_a_listed_folder_and_an_environment_variable_are_inputs_too(tmp_path, generator):
+    body = """
+    find_package(Halogen REQUIRED)
+    foreach(name listing variable)
+        add_halide_generator(${name}.generator SOURCES ${name}.py)
+        add_halide_library(${name} FROM ${name}.generator GENERATOR ramp)
+    endforeach()
+    add_executable(app main.cpp)
+    target_link_libraries(app PRIVATE listing variable)
+    """
+    project = Project(tmp_path, body, generator=generator)
+    start = "import numpy, os, pathlib\nTABLES = pathlib.Path(__file__).with_name('tables')\n"
+    project.write("listing.py", start + RAMP.replace("self.step", "len([*TABLES.glob('*.txt')])"))
+    project.write("variable.py", start + RAMP.replace("self.step", "int(os.getenv('STEP', 2))"))
+    project.write("tables/first.txt", "")
+    project.write("main.cpp", printer("listing", "variable"))
+    project.configure()
+    project.build()
+    assert run(project.find("app")) == "3 6"
+
+    before = project.dates("listing.stamp", *PRODUCTS)
+    project.build()
+    assert project.dates("listing.stamp", *PRODUCTS) == before
+
+    project.write("tables/second.txt", "")
+    project.build(env=environment(STEP=5))
+    assert run(project.find("app")) == "6 15"

@@ -20,10 +20,9 @@ NAMES = ("scalars", "smooth", "arithmetic")
 SCALARS = [-8, 0.5, 200, -(2**40), -1600, 0.25, 60000, -32, 4096, 4e9, 1, 2**63, 1.5]
 
 
-def build(target, folder):
+def build(target, folder, suffix=".a"):
     """The arguments with which a C compiler makes the sample program."""
-    halogen("build", SAMPLES / "pipelines.py", "-t", target, "-o", folder)
-    suffix = ".lib" if "windows" in target else ".a"
+    halogen("build", SAMPLES / "pipelines.py", "-t", target, "-estatic_library,o,h", "-o", folder)
     libraries = [folder / target / f"{name}{suffix}" for name in NAMES]
     return ["-I", folder / target, SAMPLES / "print_pipelines.c", *libraries]
 
@@ -100,7 +99,7 @@ def test_avx512_uses_whole_registers(tmp_path):
 def test_windows_runs_under_wine(wine, tmp_path):
     windows = PLATFORMS["x86-64-windows"]
     target = "x86-64-windows-avx2-strict_float,x86-64-windows-strict_float"
-    program = windows.link(tmp_path / "app.exe", *build(target, tmp_path))
+    program = windows.link(tmp_path / "app.exe", *build(target, tmp_path, ".lib"))
     check(windows.run(program, env=wine).stdout)
 
 
@@ -140,3 +139,24 @@ def test_libraries_are_position_independent_and_link_together(linker, tmp_path):
     options = f"-fuse-ld={linker}", "-shared", "-Wl,-z,text", "-Wl,--fatal-warnings"
     library = NATIVE.link(tmp_path / "libpipelines.so", *options, *whole)
     check(NATIVE.run(NATIVE.link(tmp_path / "app", *program, library)).stdout)
+
+
+@pytest.mark.parametrize(
+    ("name", "linker"),
+    [
+        *(("x86-64-linux", linker) for linker in ("bfd", "gold", "lld")),
+        *(("arm-64-linux", "bfd"), ("arm-32-linux", "bfd")),
+    ],
+)
+def test_objects_each_hold_the_runtime_and_link_together(name, linker, tmp_path):
+    require_tool(f"ld.{linker}")
+    options = f"-fuse-ld={linker}", "-Wl,--fatal-warnings"
+    objects = build(f"{name}-strict_float", tmp_path, ".o")
+    check(PLATFORMS[name].run(PLATFORMS[name].link(tmp_path / "app", *options, *objects)).stdout)
+
+
+def test_an_object_for_windows_has_the_runtime_beside_it(wine, tmp_path):
+    *arguments, last = build("x86-64-windows-strict_float", tmp_path, ".obj")
+    windows, runtime = PLATFORMS["x86-64-windows"], last.with_stem(f"{last.stem}_runtime")
+    program = windows.link(tmp_path / "app.exe", *arguments, last, runtime)
+    check(windows.run(program, env=wine).stdout)

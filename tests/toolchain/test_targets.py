@@ -42,6 +42,7 @@ def test_removing_a_feature_removes_those_above_it_and_keeps_those_below():
     target = hl.Target("x86-64-linux-avx512_skylake-no_asserts")
     assert target.without_feature(Feature.AVX2) == hl.Target("x86-64-linux-fma-f16c-no_asserts")
     assert str(target.without_feature(Feature.NoAsserts)) == "x86-64-linux-avx512_skylake"
+    assert str(hl.Target("x86-64-linux").without_feature(Feature.AVX2)) == "x86-64-linux"
     assert target.has_feature(Feature.NoAsserts)
 
 
