@@ -209,7 +209,15 @@ class Graph:
         vectors, positions = tuple(vectors), tuple(positions)
         if positions == tuple(range(vectors[0].type.lanes)):
             return vectors[0]
-        return self.intern(Op.SHUFFLE, vectors[0].type.with_lanes(len(positions)), vectors, positions)
+        inner = vectors[0].args
+        is_split = len(inner) == 1 or len(positions) == len(vectors) * vectors[0].type.lanes
+        if is_split and all(each.op is Op.SHUFFLE and each.args == inner for each in vectors):
+            # Pieces of one shuffle are put together again, since LLVM knows some by their whole.
+            lanes = [position for each in vectors for position in each.payload]
+            return self.shuffle(inner, (lanes[position] for position in positions))
+        return self.intern(
+            Op.SHUFFLE, vectors[0].type.with_lanes(len(positions)), vectors, positions
+        )
 
 
 def conjuncts(condition: Node) -> list[Node]:

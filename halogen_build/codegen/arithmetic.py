@@ -43,8 +43,7 @@ def operation(b: Builder, target: Target, node: Node, args: list[Value]) -> Valu
     if op is Op.SELECT:
         return b.select(*args)
     if op is Op.SHUFFLE:
-        # x86 has its one-step rotations only for integers.
-        return reinterpret(b, b.shuffle([b.as_bits(arg) for arg in args], node.payload), type)
+        return b.shuffle(args, node.payload)
     if op is Op.CAST:
         return cast(b, target, node, args[0])
     if op is Op.REINTERPRET:

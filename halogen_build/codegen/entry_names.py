@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from halogen_build.pipeline.linkage import ARGV, BUFFER, INT, METADATA, USER_CONTEXT, CType, has_cpp_linkage, mangled_names, scalar_type
+from halogen_build.pipeline.linkage import (
+    ARGV,
+    BUFFER,
+    INT,
+    METADATA,
+    USER_CONTEXT,
+    CType,
+    has_cpp_linkage,
+    mangled_names,
+    scalar_type,
+)
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.support.target import Target, TargetOS

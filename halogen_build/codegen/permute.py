@@ -12,7 +12,7 @@ _AVX512_NAMES = {1: ("qi", "qi"), 2: ("hi", "hi"), 4: ("si", "d"), 8: ("di", "q"
 
 
 def permute(b: Builder, target: Target, positions: Value, table: Value) -> Value:
-    """Positions are as wide as the elements. One outside the table gives any value."""
+    """Positions are as wide as the elements, and the table's size is a power of two."""
     type = table.type.with_lanes(positions.type.lanes)
     reach, register = table_bytes(target, type), target.vector_bytes
     table = b.as_bits(table)
@@ -25,15 +25,15 @@ def permute(b: Builder, target: Target, positions: Value, table: Value) -> Value
     step = min(reach // size, table.type.lanes)
     parts = []
     for chunk in _chunks(b, positions, register // size):
-        result = None
-        for number, piece in enumerate(_chunks(b, table, step)):
-            found = _look_up(b, target, chunk, piece, number * step)
-            result = (
-                b.select(b.binary("icmp uge", chunk, number * step), found, result)
-                if result
-                else found
-            )
-        parts += [result] if result else []
+        found = [
+            _look_up(b, target, chunk, each, table.type.lanes) for each in _chunks(b, table, step)
+        ]
+        for bit in range((len(found) - 1).bit_length()):
+            is_clear = b.binary("icmp eq", b.binary("and", chunk, step << bit), 0)
+            found = [
+                b.select(is_clear, *pair) for pair in zip(found[::2], found[1::2], strict=True)
+            ]
+        parts += found
     return b.convert("bitcast", b.shuffle(parts, range(positions.type.lanes)), type)
 
 
@@ -50,19 +50,22 @@ def _byte_positions(b: Builder, positions: Value) -> Value:
 
 
 def _chunks(b: Builder, vector: Value, lanes: int) -> list[Value]:
-    """The last repeats lanes if it needs to."""
-    whole = vector.type.lanes
-    return [
-        b.shuffle([vector], [(start + i) % whole for i in range(lanes)])
-        for start in range(0, whole, lanes)
-    ]
+    """The last is padded if it needs to be."""
+    padded = [*range(vector.type.lanes), *[None] * lanes]
+    return [b.shuffle([vector], padded[i : i + lanes]) for i in range(0, vector.type.lanes, lanes)]
 
 
-def _look_up(b: Builder, target: Target, positions: Value, table: Value, start: int) -> Value:
+def _look_up(b: Builder, target: Target, positions: Value, table: Value, whole_size: int) -> Value:
     type = positions.type
-    registers = _chunks(b, table, type.lanes)
+    # pshufb looks in each 16 bytes of its register, so the table must be in all of them.
+    is_by_halves = type is U8.with_lanes(32)
+    registers = (
+        _chunks(b, table, type.lanes)
+        if not is_by_halves
+        else [b.shuffle([table], [i % table.type.lanes for i in range(32)])]
+    )
     if target.arch is TargetArch.ARM:
-        relative = b.binary("sub", positions, start)
+        relative = b.binary("and", positions, 63) if whole_size > 64 else positions
         return b.intrinsic(type, f"aarch64.neon.tbl{len(registers)}.v16i8", *registers, relative)
     # These read only the low bits of a position, but for pshufb's zeroing at 128 and above.
     if type.lanes * type.bytes == 64:
@@ -74,6 +77,6 @@ def _look_up(b: Builder, target: Target, positions: Value, table: Value, start: 
         )
     if type.bytes == 4:
         return b.intrinsic(type, "x86.avx2.permd", registers[0], positions)
-    positions = b.binary("and", positions, 15) if start >= 128 else positions
+    positions = b.binary("and", positions, 15) if whole_size > 128 else positions
     name = "x86.avx2.pshuf.b" if type.lanes == 32 else "x86.ssse3.pshuf.b.128"
     return b.intrinsic(type, name, registers[0], positions)

@@ -30,14 +30,42 @@ def kernels_text(module: s.Module, target: Target) -> str:
         f"@shared = external addrspace(3) global [0 x i8], align {VECTOR_BYTES}"
     )
     for kernel in module.kernels:
-        _KernelFunction(_KernelValues(shared, arithmetic_of(target)), kernel).define()
+        _KernelFunction(_KernelValues(shared, arithmetic_of(target), kernel), kernel).define()
     return shared.text()
 
 
 class _KernelValues(Values):
     """Tells LLVM all that is known of each access's alignment, so that it can join neighbours."""
 
-    _known_alignment = 0
+    def __init__(self, module: Globals, target: Target, kernel: s.Kernel) -> None:
+        super().__init__(module, target)
+        self._parameters = sum(symbol.bit for symbol in kernel.parameters)
+        self._fixed = sum(symbol.bit for symbol in kernel.symbols())
+        self._known_alignment = 0
+
+    def compute(self, node: Node) -> Value:
+        is_product = node.op is Op.MUL and node.type is INDEX
+        if not is_product or not all(I32.min <= a.low and a.high <= I32.max for a in node.args):
+            return super().compute(node)
+        # LLVM would extend a factor that is not negative with zeros, and miss this instruction.
+        a, b = (self.b.resize(self(arg), I32) for arg in node.args)
+        text = f'call i64 asm "mul.wide.s32 $0, $1, $2;", "=l,r,r"({a}, {b}) nounwind willreturn memory(none)'
+        return self.b.pure(INDEX, text, a, b)
+
+    def address(self, storage: Storage, offset: Node) -> Value:
+        """Adds the thread's part, then parameters, then what loops change, and last the constant.
+        The rows of a stencil then share the first, and its columns all but the last."""
+
+        def rank(term: tuple[Node, int]) -> tuple[int, bool]:
+            atom = term[0]
+            depth = self(atom).depth + 1 if atom.depends & ~self._fixed else 0
+            return depth, not atom.depends & ~self._parameters
+
+        b, element, pointer = self.b, in_memory(storage.type), self.symbol(storage)
+        terms, constant = terms_of(offset)
+        for atom, scale in sorted(terms.items(), key=rank):
+            pointer = b.advance(pointer, element, b.binary("mul", self(atom), scale))
+        return b.advance(pointer, element, constant)
 
     def load(self, node: Node) -> Value:
         pointer = self.address(node.payload, node.args[0])

@@ -98,7 +98,7 @@ class Values:
         if op is Op.FIELD:
             return self.read(node.type, self.b.advance(args[0], U8, node.payload), self.b.depth)
         if op is Op.FIRST_LANES:
-            return self._first_lanes(args[0], node.type.lanes)
+            return self.first_lanes(args[0], node.type.lanes)
         if op is Op.PERMUTE:
             return permute(self.b, self.target, *args)
         return operation(self.b, self.target, node, args)
@@ -106,13 +106,27 @@ class Values:
     def _partial_sums(self, index: Node) -> list[Value]:
         """The terms, added up by the scope that they come from, outermost first."""
         b, sums = self.b, []
-        terms = [(self(atom), scale) for atom, scale in terms_of(index)[0].items()]
+        terms = [
+            (v, scale) for atom, scale in terms_of(index)[0].items() for v in self._parts(atom)
+        ]
         for _, group in groupby(sorted(terms, key=lambda t: t[0].depth), lambda t: t[0].depth):
             scaled = [v if scale == 1 else b.binary("mul", v, scale) for v, scale in group]
             for term in scaled[1:]:
                 scaled[0] = b.binary("add", scaled[0], term)
             sums.append(scaled[0])
         return sums
+
+    def _parts(self, atom: Node) -> list[Value]:
+        """Multiplying out (y + 1) * stride lets the rows of a stencil share one product in a loop."""
+        sums = [arg for arg in atom.args if arg.op is Op.SUM] if atom.op is Op.MUL else []
+        if len(sums) != 1 or self.is_emitted_whole(atom) or self.is_emitted_whole(sums[0]):
+            return [self(atom)]
+        factor = self(atom.args[atom.args[0] is sums[0]])
+        parts = [
+            *self._partial_sums(sums[0]),
+            *[constant(INDEX, sums[0].payload[1])] * bool(sums[0].payload[1]),
+        ]
+        return [self.b.binary("mul", factor, part) for part in parts]
 
     def _sum(self, node: Node) -> Value:
         total, *others = self._partial_sums(node)
@@ -163,7 +177,7 @@ class Values:
             self.write(self.b.advance(memory, I64, position), self.b.resize(bits, I64))
         return memory
 
-    def _first_lanes(self, count: Value, lanes: int) -> Value:
+    def first_lanes(self, count: Value, lanes: int) -> Value:
         b = self.b
         count = b.overloaded("smin", count, constant(INDEX, lanes))
         count = b.overloaded("smax", count, constant(INDEX, 0))

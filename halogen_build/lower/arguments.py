@@ -78,16 +78,18 @@ class Arguments:
     def apply_constraints(self, index_of: Callable[[Term], Node]) -> None:
         graph = self._graph
         for parameter, buffer in self.buffers.items():
-            end = graph.index(1)
+            begin, end = graph.zero, graph.index(1)
             for d in range(len(buffer.given)):
                 shape = Dimension(
                     *(self.shape(parameter, f, d, index_of) for f in Dimension._fields)
                 )
                 buffer.shape.append(shape)
-                end = graph.add(
-                    end, graph.max(graph.mul(graph.sub(shape.extent, 1), shape.stride), 0)
+                reach = graph.mul(graph.sub(shape.extent, 1), shape.stride)
+                begin, end = (
+                    graph.add(begin, graph.min(reach, 0)),
+                    graph.add(end, graph.max(reach, 0)),
                 )
-            buffer.storage.end = end
+            buffer.storage.begin, buffer.storage.end = begin, end
 
     def shape(
         self, parameter: Parameter, name: str, d: int, index_of: Callable[[Term], Node]

@@ -11,12 +11,13 @@ from halogen_build.algebra.monotonic import solve_at_most_zero
 from halogen_build.algebra.prover import LARGEST_USEFUL_BOUND
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import For, bound_in
+from halogen_build.ir.statements import For, LoopStyle, bound_in
 from halogen_build.ir.types import INDEX
 from halogen_build.lower.context import Context
 from halogen_build.lower.unroll import inner_loops
 
 _MOST_CASES = 16
+_LONGEST_WINDOW = 16
 
 
 def gaps_of(graph: Graph, condition: Node) -> list[Node] | None:
@@ -33,6 +34,18 @@ def gaps_of(graph: Graph, condition: Node) -> list[Node] | None:
     return gaps
 
 
+def _is_part_of_a_point(loop: For) -> bool:
+    """A condition on any other loop fails somewhere in nearly every pass through that loop."""
+    is_short = loop.extent.high <= _LONGEST_WINDOW
+    return is_short or loop.carries_dependence or loop.style is LoopStyle.VECTORIZED
+
+
+def _has_cases(atom: Node, scale: int) -> bool:
+    if atom.op is Op.DIV:
+        return abs(scale) == 1 and atom.args[1].constant is not None
+    return atom.op is (Op.MAX if scale > 0 else Op.MIN)
+
+
 class Assumptions:
     """Each is a gap: an index that is at most zero for every iteration of the loops inside."""
 
@@ -43,7 +56,7 @@ class Assumptions:
         self._constants: dict[Node, int] = {}  # The largest that each sum of terms can be given.
         self._outer_gaps: dict[Node, list[Node] | None] = {}
         lasts: dict[Node, Node] = {}
-        for inner in inner_loops(loop):
+        for inner in filter(_is_part_of_a_point, inner_loops(loop)):
             last, counter = graph.sub(inner.extent, 1), graph.symbol(inner.symbol)
             if last.depends & (self._unknown | loop.symbol.bit):
                 last = graph.index(inner.symbol.high)
@@ -86,20 +99,25 @@ class Assumptions:
         return [test.args[0] for test in tests if test.constant is None]
 
     def _cases(self, gap: Node) -> list[Node]:
-        """max(a, b) is at most zero just when both a and b are."""
+        """max(a, b) is at most zero just when both a and b are, and a / 4 when a - 3 is."""
         done: list[Node] = []
         pending = [gap]
         while pending:
             gap = pending.pop()
             terms = terms_of(gap)[0]
-            atom = next(
-                (a for a, c in terms.items() if a.op is (Op.MAX if c > 0 else Op.MIN)), None
-            )
+            atom = next((atom for atom, scale in terms.items() if _has_cases(atom, scale)), None)
             if atom is None or len(done) + len(pending) > _MOST_CASES:
                 done.append(gap)
                 continue
-            rest = [(gap, 1), (atom, -terms[atom])]
-            pending += [combine(self._graph, [*rest, (side, terms[atom])]) for side in atom.args]
+            scale, rest = terms[atom], combine(self._graph, [(gap, 1), (atom, -terms[atom])])
+            if atom.op is Op.DIV:
+                divisor = atom.args[1].constant
+                slack = 1 - divisor if scale > 0 else 0
+                pending.append(
+                    combine(self._graph, [(rest, divisor), (atom.args[0], scale)], slack)
+                )
+            else:
+                pending += [combine(self._graph, [(rest, 1), (side, scale)]) for side in atom.args]
         return done
 
     def _is_worthwhile(self, gap: Node) -> bool:

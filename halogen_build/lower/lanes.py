@@ -19,6 +19,7 @@ from halogen_build.lower.machine import PADDING_BYTES, permute_pays
 # A sum of a few coordinates has a wider range than int32, but is taken to fit like any coordinate.
 # Past this range, an index is a product of sizes.
 _COORDINATE_RANGE = 1 << 40
+_LARGEST_TABLE = 256
 
 
 class Active(NamedTuple):
@@ -199,17 +200,39 @@ class Lanes:
         spread = graph.mul(graph.sub(furthest, self.at_first_lane(varying)), way)
         size = self._context.prover.upper(spread) + 1
         count = graph.add(graph.sub(end, start), 1)
-        return self._permuted(
-            storage, graph.add(rest, start), graph.sub(varying, start), size, count
-        )
+        position = self._clamped_lane(storage, varying, start, count) if way > 0 else None
+        position = position or self._wrapping(graph.sub(varying, start), I32)
+        return self._permuted(storage, graph.add(rest, start), position, size, count)
+
+    def _clamped_lane(self, storage: Storage, index: Node, start: Node, count: Node) -> Node | None:
+        """For clamp(x + lane), each lane's distance from the first, found in narrow lanes."""
+        graph, type = self._graph, storage.type.with_kind(Kind.UINT).with_lanes(self._width)
+        if index.op not in (Op.MIN, Op.MAX) or self._width > type.max:
+            return None
+        while index.op in (Op.MIN, Op.MAX):
+            index, limit = sorted(index.args, key=lambda side: not side.depends & self._bit)
+            if limit.depends & self._bit:
+                return None
+        if self._stride(index) is not graph.index(1):
+            return None
+        repeats = graph.clamp(graph.sub(start, self.at_first_lane(index)), 0, self._width)
+        repeats, last = (self._as(type.element, each) for each in (repeats, graph.sub(count, 1)))
+        return graph.min(graph.sub(graph.max(lane_numbers(graph, type), repeats), repeats), last)
 
     def _table(self, storage: Storage, rest: Node, varying: Node) -> Node | None:
-        """Data-dependent lanes are close together when all the memory is small."""
-        if storage.size is None:
+        """Data-dependent lanes are close together when their range is small, or all the memory is."""
+        graph, size = self._graph, varying.high - varying.low + 1
+        if storage.size is not None:
+            size = min(size, storage.size)
+            start = graph.clamp(graph.add(rest, varying.low), 0, storage.size - size)
+            count = graph.index(size)
+        elif storage.begin and storage.end and size <= _LARGEST_TABLE:
+            start = graph.max(graph.add(rest, varying.low), storage.begin)
+            count = graph.sub(storage.end, start)
+        else:
             return None
-        graph = self._graph
-        position, count = graph.add(rest, varying), graph.index(storage.size)
-        return self._permuted(storage, graph.zero, position, storage.size, count)
+        position = self._wrapping(graph.add(varying, graph.sub(rest, start)), I32)
+        return self._permuted(storage, start, position, size, count)
 
     def _permuted(
         self, storage: Storage, start: Node, position: Node, size: int, count: Node
@@ -222,7 +245,7 @@ class Lanes:
         is_padded = storage.end is None and size * type.bytes <= PADDING_BYTES
         operands = (start,) if is_padded else masked(start, first_lanes(graph, count, size))
         table = graph.intern(Op.LOAD, type.with_lanes(size), operands, storage)
-        positions = graph.cast(type.with_kind(Kind.UINT), self._wrapping(position, I32))
+        positions = graph.cast(type.with_kind(Kind.UINT), position)
         return graph.intern(Op.PERMUTE, type, (positions, table))
 
 

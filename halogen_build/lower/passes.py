@@ -13,6 +13,7 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.printer import module_text
 from halogen_build.ir.statements import Block, Module
 from halogen_build.ir.verifier import verify
+from halogen_build.lower.accumulators import keep_accumulators_in_registers
 from halogen_build.lower.context import Context
 from halogen_build.lower.entry import Entry
 from halogen_build.lower.gpu.offload import offload
@@ -22,6 +23,7 @@ from halogen_build.lower.memoize import IDENTITY
 from halogen_build.lower.narrowing import narrowed
 from halogen_build.lower.nest import build_nest
 from halogen_build.lower.partition import partition_loops
+from halogen_build.lower.planes import with_planes_selected
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.scope import HOST_STYLES, Scope
 from halogen_build.lower.stencil.fusion import fuse_producers, may_be_fused
@@ -52,6 +54,7 @@ PASSES: tuple[Callable[[Context, Block], Block], ...] = (
     partition_loops,
     expand_operations,
     vectorize_loops,
+    keep_accumulators_in_registers,
     densify_strides,
 )
 
@@ -96,7 +99,7 @@ def simplify_plan(plan: Plan) -> None:
     if any(loop.style not in HOST_STYLES for loop in loops) or Tracer(plan).is_tracing:
         return
     for stage in stages:
-        stage.set_values(narrowed(graph, stage.values()))
+        stage.set_values(narrowed(graph, with_planes_selected(plan.context, stage)))
     if any(map(may_be_fused, plan.funcs)):
         # This finds the schedule's faults, and the size of each stage's loops.
         scope = Scope(plan, is_literal=True)

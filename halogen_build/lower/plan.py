@@ -155,3 +155,13 @@ class Func(Source):
         read = [source for stage in self.stages for source in stage.reads]
         read += [each for each in self.extern_arguments if isinstance(each, Source)]
         return [source for source in dict.fromkeys(read) if source is not self]
+
+
+def innermost_dimension(source: Source) -> int:
+    """The one whose neighbours are closest in memory, as far as is known. -1 if it has none."""
+    buffer = source.buffers[0] if isinstance(source, Func) and source.buffers else source
+    if isinstance(buffer, Buffer):
+        known = (d for d, dim in enumerate(buffer.shape) if dim.stride.constant is not None)
+        return next(known, 0 if buffer.shape else -1)
+    assert isinstance(source, Func)
+    return next(iter(source.function.schedule.storage_order), -1)

@@ -53,9 +53,9 @@ def point_statements(
         is_shared = any(loop.carries_dependence and loop.style not in _ONE_THREAD for loop in loops)
         is_atomic = axes.is_atomic
         values = tuple(write.value for write in stage.writes)
-        body += (
-            Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared),
-        )
+        store = Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared)
+        store.is_pointwise = len(stage.pure) == len(stage.func.function.args)
+        body += (store,)
     body = place.block(body)
     clauses = conjuncts(place(stage.predicate))
     on_data = graph.all(each for each in clauses if each.depends & READS_MEMORY)

@@ -127,32 +127,38 @@ def _loads(graph: Graph, pattern: _Pattern, members: dict[int, Node]) -> dict[No
         run = [offset for offset in waiting if offset < start + stride]
         waiting = waiting[len(run) :]
         if pattern.is_dense_enough(len(run)):
-            whole = _span(graph, pattern, start, run[-1] - start + 1)
-            found |= {
-                members[offset]: _every(graph, whole, stride, offset - start) for offset in run
-            }
+            pieces = _pieces(graph, pattern, start, run[-1] - start + 1)
+            found |= {members[each]: _every(graph, pieces, each - start) for each in run}
     return found
 
 
-def _span(graph: Graph, pattern: _Pattern, start: int, used: int) -> Node:
-    """stride * lanes elements. Those past the last one that is used hold anything."""
+def _pieces(graph: Graph, pattern: _Pattern, start: int, used: int) -> list[Node]:
+    """As many vectors as the stride. The elements past the last one that is used hold anything."""
     lanes, size = pattern.lanes, pattern.stride * pattern.lanes
     unused = pattern.stride - used
-    if pattern.mask or not unused or (pattern.storage.end is None and unused <= _MOST_WASTE):
-        return _dense(graph, pattern, start, size, used)
-    # The last load is moved back to end at the last element used, so it overlaps the one before.
-    starts = [min(each, size - unused - lanes) for each in range(0, size, lanes)]
-    pieces = [_dense(graph, pattern, start + each, lanes, used) for each in starts]
-    positions = [i - starts[i // lanes] + i // lanes * lanes for i in range(size - unused)]
-    return graph.shuffle(pieces, positions + positions[-1:] * unused)
+    starts = range(0, size, lanes)
+    is_whole = pattern.mask or not unused or (pattern.storage.end is None and unused <= _MOST_WASTE)
+    if is_whole and (pattern.mask or pattern.stride <= 4):
+        # As one load it needs one mask, and it becomes an ld2, ld3 or ld4 on ARM.
+        whole = _dense(graph, pattern, start, size, used)
+        return [graph.shuffle([whole], range(each, each + lanes)) for each in starts]
+    pieces = []
+    for each in starts:
+        # A load that would pass the last element used is moved back, and its lanes moved down.
+        back = 0 if is_whole else max(each + lanes + unused - size, 0)
+        piece = _dense(graph, pattern, start + each - back, lanes, used)
+        pieces.append(graph.shuffle([piece], (min(i + back, lanes - 1) for i in range(lanes))))
+    return pieces
 
 
-def _every(graph: Graph, whole: Node, stride: int, first: int) -> Node:
+def _every(graph: Graph, pieces: list[Node], first: int) -> Node:
     """Halving the stride in steps shares shuffles between the channels, as a transposition does."""
-    while stride > 4 and stride % 2 == 0:
-        whole = graph.shuffle([whole], range(first % 2, whole.type.lanes, 2))
-        stride, first = stride // 2, first // 2
-    return graph.shuffle([whole], range(first, whole.type.lanes, stride))
+    lanes = pieces[0].type.lanes
+    while len(pieces) % 2 == 0:
+        pairs = zip(pieces[::2], pieces[1::2], strict=True)
+        pieces = [graph.shuffle(pair, range(first % 2, 2 * lanes, 2)) for pair in pairs]
+        first //= 2
+    return graph.shuffle(pieces, range(first, len(pieces) * lanes, len(pieces)))
 
 
 def _merge_stores(graph: Graph, block: Block) -> Iterator[Statement]:
@@ -189,14 +195,23 @@ def _merged(graph: Graph, run: Block) -> Store | None:
         stride
     ):
         return None
-    target = _dense(graph, pattern, start, stride * lanes, stride)
-    return replace(stores[0], targets=(target,), sources=(_interleaved(graph, values),))
+    pieces = _interleaved(graph, values)
+    if pattern.mask or stride <= 4:
+        pieces = [graph.shuffle(pieces, range(stride * lanes))]
+    size = pieces[0].type.lanes
+    targets = [_dense(graph, pattern, start + i * size, size, stride) for i in range(len(pieces))]
+    return replace(stores[0], targets=tuple(targets), sources=tuple(pieces))
 
 
-def _interleaved(graph: Graph, vectors: list[Node]) -> Node:
-    if len(vectors) > 4 and len(vectors) % 2 == 0:
-        vectors = [_interleaved(graph, vectors[parity::2]) for parity in (0, 1)]
-    lanes = vectors[0].type.lanes
-    return graph.shuffle(
-        vectors, (k * lanes + i for i in range(lanes) for k in range(len(vectors)))
-    )
+def _interleaved(graph: Graph, vectors: list[Node]) -> list[Node]:
+    """As many vectors, which in sequence hold the first lane of each, then the second, and so on."""
+    count, lanes = len(vectors), vectors[0].type.lanes
+    if count > 2 and count % 2 == 0:
+        evens, odds = (_interleaved(graph, vectors[parity::2]) for parity in (0, 1))
+        return [
+            piece
+            for pair in zip(evens, odds, strict=True)
+            for piece in _interleaved(graph, [*pair])
+        ]
+    order = [k * lanes + i for i in range(lanes) for k in range(count)]
+    return [graph.shuffle(vectors, order[i : i + lanes]) for i in range(0, len(order), lanes)]

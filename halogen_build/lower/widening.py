@@ -11,12 +11,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from halogen_build.ir.node import READS_MEMORY
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
 from halogen_build.ir.types import I32
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.machine import native_lanes
-from halogen_build.lower.plan import Stage
+from halogen_build.lower.plan import Stage, innermost_dimension
 from halogen_build.lower.scope import Scope
 from halogen_build.pipeline.schedule import Fuse, Loop, Split, StageSchedule
 from halogen_build.pipeline.term import Term
@@ -35,7 +36,17 @@ def widened(
     lanes = native_lanes(context.target, stage.values())
     if any(loop.style is LoopStyle.VECTORIZED for loop in schedule.loops):
         return _with_wider_split(schedule, lanes, limits, fixed)
-    return _with_new_split(schedule, lanes, limits, fixed)
+    if any(
+        coordinate.depends & READS_MEMORY for write in stage.writes for coordinate in write.site
+    ):
+        return schedule
+    # Along any other variable, each lane would be a separate store.
+    across = stage.pure.get(innermost_dimension(stage.func))
+    rows = {loop.name for d, loop in enumerate(axes.loops) if axes.variable_at(d) == across}
+    is_short = across is None or context.prover.upper(axes.extent_of(across)) <= _FEWEST_LANES
+    return _with_new_split(
+        schedule, lanes, {n: e if is_short or n in rows else 0 for n, e in limits.items()}, fixed
+    )
 
 
 def _with_wider_split(

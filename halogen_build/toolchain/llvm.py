@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import binding
@@ -20,12 +21,15 @@ binding.initialize_all_asmprinters()
 
 
 def optimize(module: Any, machine: Any) -> None:
-    """The code arrives vectorised and unrolled as its schedule says, so LLVM does neither."""
+    """The code arrives vectorised, unrolled, hoisted and with no repeats, so little is left to do."""
+    # Strength reduction would give each row of a stencil its own pointer to advance, and spill them.
+    binding.set_option("halogen", "-disable-lsr")
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_aggressive_dce_pass()
     options = binding.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_unrolling = options.loop_interleaving = False
-    builder = binding.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    passes.run(module, binding.create_pass_builder(machine, options))
 
 
 def run_llvm(
@@ -36,11 +40,15 @@ def run_llvm(
     `machine` is a triple, a processor and its features, if they are not those of the target's host.
     LLVM ends the process when it fails, so it is given a process of its own.
     """
+    emit = partial(_emit, text, target, kinds, machine or MACHINES[target.platform])
     # Holding llvmlite's lock means that no other thread is inside LLVM at the fork. That is the
     # deadlock which Python warns of.
     with binding.ffi.lib._lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
-        worker = Worker(lambda: _emit(text, target, kinds, machine or MACHINES[target.platform]))
+        try:
+            worker = Worker(emit)
+        except OSError:  # The system may refuse to fork a process that has mapped a lot of memory.
+            return emit()
     try:
         outputs = worker.result()
     except WorkerDiedError as death:

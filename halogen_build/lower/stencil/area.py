@@ -33,7 +33,7 @@ def find_area(
     if len({write.index for write in stage.writes}) < len(stage.writes):
         return None
     is_vectorized = any(loop.style is LoopStyle.VECTORIZED for loop in axes.loops)
-    area, across = None, None
+    area, across, has_loop = None, None, False
     reach: dict[str, int] = {}
     for depth, loop in reversed(list(enumerate(axes.loops))):
         name = axes.variable_at(depth)
@@ -56,7 +56,9 @@ def find_area(
         ]
         if len(rows) > 1 or math.prod(channels.values()) > _MOST_CHANNELS:
             break
-        if across and axes.is_dense(depth):
+        # A row that is all unrolled is a block that the schedule keeps in registers.
+        has_loop |= name == across and loop.style is LoopStyle.SERIAL
+        if across and has_loop and axes.is_dense(depth):
             down = rows[0] if rows else None
             area = Area(depth, across, sizes[across], down, sizes[down] if down else 1, channels)
             if name == down and loop.style is LoopStyle.SERIAL:

@@ -9,16 +9,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.intervals import Interval
 from halogen_build.algebra.monotonic import direction
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import HANDLE
+from halogen_build.ir.types import HANDLE, Kind
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.plan import Buffer
 from halogen_build.lower.stencil.costs import SPILL, Costs
 from halogen_build.lower.stencil.families import Families, Family
+
+
+def as_bits(graph: Graph, value: Node) -> Node:
+    """Floats are carried as integers, for which alone x86 rotates two vectors in one step."""
+    if not value.type.is_float:
+        return value
+    return graph.make(Op.REINTERPRET, value.type.with_kind(Kind.UINT), (value,))
 
 
 class Carry:
@@ -130,20 +138,22 @@ class Carry:
             live -= sum(
                 costs.size(a.type) for a in set(self._operands(node)) if last_use[a] is node
             )
-        return total + 2 * SPILL * max(peak - costs.registers, 0)
+        return total + SPILL * max(peak - costs.registers, 0)
 
     def rewritten(
         self, previous: Callable[[Node, Node], Node], leaf: Callable[[Node], Node]
     ) -> dict[Node, Node]:
-        """The new form of every value. `previous` takes a carried value and its new form."""
+        """The new form of every value. `previous` gives the bits kept for a value and its new form."""
+        graph = self._graph
         done: dict[Node, Node] = {}
         for node in self._order:
             if leader := self._leaders.get(node):
                 distance = self.families.shift(leader) - self.families.shift(node)
-                operands = done[leader], previous(leader, done[leader])
-                done[node] = self._graph.intern(Op.DELAY, node.type, operands, distance)
+                operands = as_bits(graph, done[leader]), previous(leader, done[leader])
+                delayed = graph.intern(Op.DELAY, operands[0].type, operands, distance)
+                done[node] = graph.make(Op.REINTERPRET, node.type, (delayed,))
             elif self.families.of[node].is_leaf:
                 done[node] = leaf(node)
             else:
-                done[node] = self._graph.remake(node, tuple(done.get(a, a) for a in node.args))
+                done[node] = graph.remake(node, tuple(done.get(a, a) for a in node.args))
         return done

@@ -7,6 +7,7 @@ from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import Type
 from halogen_build.ir.walk import postorder
+from halogen_build.lower.plan import innermost_dimension
 from halogen_build.support.target import Target, TargetArch
 
 STORE = 2.0
@@ -59,8 +60,12 @@ class Costs:
 
     def _of_read(self, access: Node) -> float:
         moving = [each for each in access.args if each.depends & self._x.depends]
-        if depends_of(moving) & READS_MEMORY:
-            return 2.0 * self._lanes
+        if (
+            depends_of(moving) & READS_MEMORY
+            or len(moving) > 1
+            or access.args.index(moving[0]) != innermost_dimension(access.payload[0])
+        ):
+            return 3.0 * self._lanes
         parts = postorder(moving, lambda node: not node.depends & self._x.depends)
         is_dense = all(
             node.op is not Op.DIV and abs(terms_of(node)[0].get(self._x, 1)) == 1 for node in parts

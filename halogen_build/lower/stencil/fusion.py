@@ -199,6 +199,8 @@ class _Fusion:
         channels = {variables[name]: size for name, size in area.channels.items()}
         planes, scale = set(), 1
         for read in reads:
+            if not self._runs_along(func, read, variables[area.across]):
+                return None
             steps: dict[Node, int] = {}
             plane = []
             for coordinate in read.args:
@@ -216,6 +218,21 @@ class _Fusion:
             planes.add(tuple(plane))
             scale = max(scale, math.prod(abs(c) * channels.get(a, 1) for a, c in steps.items()))
         return len(planes) * scale
+
+    def _runs_along(self, func: Func, read: Node, x: Node) -> bool:
+        """A producer whose vectors or rows run another way is there to transpose."""
+        d = next(
+            (d for d, coordinate in enumerate(read.args) if coordinate.depends & x.depends), None
+        )
+        vectorized = {
+            axes.variable_at(depth)
+            for axes in filter(None, map(self._scope.axes.get, func.stages))
+            for depth, loop in enumerate(axes.loops)
+            if loop.style is LoopStyle.VECTORIZED
+        }
+        if d is None or vectorized - {func.function.args[d]}:
+            return False
+        return bool(vectorized) or d == func.function.schedule.storage_order[0]
 
     def _moving_inside(self, place: Place | None, stage: Stage, area: Area) -> list[str]:
         """The stage's variables that change while one production is in use."""

@@ -25,24 +25,19 @@ from halogen_build.lower.plan import Buffer, Source, Span, Stage, Write
 from halogen_build.lower.points import flattening
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.stencil.area import Area, find_area
-from halogen_build.lower.stencil.carry import Carry
-from halogen_build.lower.stencil.kernel import Kernel, best_kernel, kernel_of
-
-_WORTHWHILE = 0.9
+from halogen_build.lower.stencil.carry import Carry, as_bits
+from halogen_build.lower.stencil.kernel import Kernel, best_kernel
 
 
 def plan_sweep(scope: Scope, stage: Stage, axes: Axes) -> Sweep | None:
-    """None if the scheduled loops would do about as well."""
+
     context, values = scope.plan.context, stage.values()
     fixed, steps = scope.fixed_loops(stage, axes), scope.steps.get(stage.func, {})
     area = None if stage.private_funcs else find_area(context, stage, axes, fixed, steps)
     if area is None:
         return None
-    plain = kernel_of(context, stage, values, area, 1, may_carry=False)
-    if area.width < plain.lanes:
-        return None
-    best = best_kernel(context, stage, values, area)
-    return Sweep(context, stage, area, best) if best.cost < _WORTHWHILE * plain.cost else None
+    kernel = best_kernel(context, stage, values, area)
+    return Sweep(context, stage, area, kernel) if area.width >= kernel.lanes else None
 
 
 class Sweep:
@@ -72,30 +67,37 @@ class Sweep:
         vectors = graph.ceil_div(width, lanes)
         vector = new_counter(context, f"{name}.{area.across}", vectors)
         lane = new_counter(context, f"{name}.{area.across}.lanes", graph.index(lanes))
-        position = graph.add(graph.mul(graph.symbol(vector), lanes), graph.symbol(lane))
+        start = graph.mul(graph.symbol(vector), lanes)
+        fits = graph.lt(graph.add(start, graph.symbol(lane)), width)
+        if not (
+            self._kernel.carry.carried
+            or self._may_read_what_it_writes()
+            or graph.mod(width, lanes) is graph.zero
+        ):
+            # The last vector overlaps the one before, unless the row is shorter than a vector.
+            start = graph.min(start, graph.max(graph.sub(width, lanes), 0))
+            fits = graph.lt(graph.symbol(lane), width)
 
-        def across_lanes(block: Block, x: Node, partition: Partition) -> Block:
-            place = flattening(graph, point | {self._x: graph.add(point[self._x], x)}, layout_of)
-            body = (
-                guarded(graph, graph.lt(x, width), place.block(block), is_guard=True)
-                if partition is Partition.Auto
-                else place.block(block)
+        def across_lanes(block: Block, first: Node | int, guard: Node) -> Block:
+            x = graph.add(point[self._x], graph.add(first, graph.symbol(lane)))
+            body = flattening(graph, point | {self._x: x}, layout_of).block(block)
+            partition = Partition.Auto if first is start else Partition.Never
+            loop = For(
+                lane,
+                graph.index(lanes),
+                guarded(graph, guard, body, is_guard=True),
+                LoopStyle.VECTORIZED,
+                partition,
             )
-            return (
-                (For(lane, graph.index(lanes), body, LoopStyle.VECTORIZED, partition),)
-                if block
-                else ()
-            )
+            return (loop,) if block else ()
 
         storages, priming, body = self._parts(
             graph.symbol(lane), graph.mod(height, len(self._kernel.rows))
         )
         row = (
             *(Allocate(each, graph.index(lanes), on_stack=True) for each in storages),
-            *across_lanes(priming, graph.sub(graph.symbol(lane), lanes), Partition.Never),
-            *finish_loop(
-                context, For(vector, vectors, across_lanes(body, position, Partition.Auto))
-            ),
+            *across_lanes(priming, -lanes, graph.true),
+            *finish_loop(context, For(vector, vectors, across_lanes(body, start, fits))),
             *map(Free, storages),
         )
         return finish_loop(context, For(group, groups, row))
@@ -111,12 +113,11 @@ class Sweep:
             carry = Carry(
                 self._context, self._x, kernel.lanes, [w.value for w in writes], bool(carry.carried)
             )
-        kept = {
-            node: graph.new_storage(f"{self._stage.func.name}.carried", node.type)
-            for node in carry.carried
-        }
-        for node, storage in kept.items():
-            storage.size, storage.low, storage.high = kernel.lanes, node.low, node.high
+        kept: dict[Node, Storage] = {}
+        for node in carry.carried:
+            bits = as_bits(graph, node)
+            storage = kept[node] = graph.new_storage(f"{self._stage.func.name}.carried", bits.type)
+            storage.size, storage.low, storage.high = kernel.lanes, bits.low, bits.high
         places = tuple(graph.load(storage, lane) for storage in kept.values())
 
         def from_first_tap(leaf: Node) -> Node:
@@ -127,9 +128,13 @@ class Sweep:
             return substitution(graph, {self._x: graph.max(self._x, start)})(leaf)
 
         def keeping(values: dict[Node, Node]) -> Block:
-            return (Store(places, tuple(values[node] for node in kept)),) if kept else ()
+            return (
+                (Store(places, tuple(as_bits(graph, values[node]) for node in kept)),)
+                if kept
+                else ()
+            )
 
-        primed = carry.rewritten(lambda _, value: value, from_first_tap)
+        primed = carry.rewritten(lambda _, value: as_bits(graph, value), from_first_tap)
         values = carry.rewritten(lambda node, _: graph.load(kept[node], lane), lambda leaf: leaf)
         writes = [write._replace(value=values.get(write.value, write.value)) for write in writes]
         groups = [writes] if self._may_read_what_it_writes() else [[write] for write in writes]

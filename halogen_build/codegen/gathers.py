@@ -1,0 +1,132 @@
+"""Loads and stores of vectors whose lanes are scattered.
+
+Gather instructions are no quicker than a load for each lane on most processors, and far slower on
+some, so they are used only where they save testing a mask.
+"""
+
+from __future__ import annotations
+
+from halogen_build.codegen.masks import MaskedMemory
+from halogen_build.codegen.permute import permute
+from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, suffix
+from halogen_build.ir.node import READS_MEMORY, Node, mask_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.types import INDEX, Kind, Type
+from halogen_build.lower.machine import permute_pays
+from halogen_build.support.target import TargetArch, TargetFeature
+
+
+class VectorMemory(MaskedMemory):
+    def load(self, node: Node) -> Value:
+        if node.op is not Op.GATHER:
+            return super().load(node)
+        pointer = self.address(node.payload, node.args[0])
+        return self.from_memory(self._gather(node, pointer), node.type)
+
+    def store(self, target: Node, value: Value) -> None:
+        if target.op is not Op.GATHER:
+            super().store(target, value)
+            return
+        b, mask, value = self.b, mask_of(target), self.for_memory(value)
+        pointer, element = self.address(target.payload, target.args[0]), value.type.element
+        if mask is None:
+            for lane, place in enumerate(self._places(target, pointer)):
+                self.write(place, b.lane(value, lane))
+        elif mask.op is Op.FIRST_LANES:
+            offsets, values = self._spilled(self(target.args[1])), self._spilled(value)
+            with b.counting(constant(INDEX, 0), self.count_of(mask), written=-1) as i:
+                place = b.advance(pointer, element, self._element(offsets, target.args[1].type, i))
+                self.write(place, self._element(values, element, i))
+        else:
+            pointers = b.advance(pointer, element, self(target.args[1]))
+            self.masked_write("scatter", value, pointers, self(mask))
+
+    def _gather(self, node: Node, pointer: Value) -> Value:
+        b, type, storage = self.b, in_memory(node.type), node.payload
+        offsets, mask = node.args[1], mask_of(node)
+        window = 2 << (type.lanes - 1).bit_length()
+        is_prefix = mask is None or mask.op is Op.FIRST_LANES
+        is_smooth = not (offsets.depends & READS_MEMORY or _is_evenly_spaced(offsets))
+        if is_prefix and is_smooth and permute_pays(self.target, node.type, window):
+            return self._if_close_together(node, pointer, window)
+        if mask is None:
+            places = self._places(node, pointer)
+            lanes = [
+                self.read(type.element, each, b.depth_for_read(storage.bit, each))
+                for each in places
+            ]
+            return b.pack(lanes)
+        if is_prefix and not (type.bytes >= 4 and self.target.has_feature(TargetFeature.AVX2)):
+            return self.read(type, self._copied_by_lane(node, pointer), b.depth)
+        pointers = b.advance(pointer, type.element, self(offsets))
+        return self.masked_read("gather", type, storage, pointers, self(mask))
+
+    def _if_close_together(self, node: Node, pointer: Value, window: int) -> Value:
+        """Lanes at mirrored or rescaled coordinates are nearly always within a vector or two."""
+        b, type, mask, steps = self.b, node.type, mask_of(node), self(node.args[1])
+        if mask:
+            steps = b.select(self(mask), steps, b.shuffle([steps], [0] * type.lanes))
+        low, high = (
+            b.intrinsic(steps.type.element, f"vector.reduce.{name}.{suffix(steps.type)}", steps)
+            for name in ("smin", "smax")
+        )
+        spread = b.binary("sub", b.resize(high, INDEX), b.resize(low, INDEX))
+        is_far = b.binary("icmp sge", spread, window)
+        count = b.select(is_far, constant(INDEX, 1), b.binary("add", spread, 1))
+        first = b.advance(pointer, type.element, low)
+        table = self.read_first_lanes(node.payload, type.with_lanes(window), first, count)
+        positions = b.binary("sub", steps, b.broadcast(low, type.lanes))
+        near = permute(
+            b, self.target, b.resize(positions, type.element.with_kind(Kind.UINT)), table
+        )
+        result = b.allocate(type.lanes * type.bytes, 16)
+        self.write(result, near)
+        with b.only_if(is_far, is_rare=True):
+            self.write(result, self.read(type, self._copied_by_lane(node, pointer), b.depth))
+        return self.read(type, result, b.depth)
+
+    def _copied_by_lane(self, node: Node, pointer: Value) -> Value:
+        """Memory that holds the active lanes. A loop keeps the code for edges short."""
+        b, type, mask = self.b, in_memory(node.type), mask_of(node)
+        offsets, copy = self._spilled(self(node.args[1])), self.scratch(type)
+        count = self.count_of(mask) if mask else constant(INDEX, type.lanes)
+        with b.counting(constant(INDEX, 0), count, written=-1) as i:
+            place = b.advance(pointer, type.element, self._element(offsets, node.args[1].type, i))
+            self.write(b.advance(copy, type.element, i), self.read(type.element, place, b.depth))
+        return copy
+
+    def _places(self, access: Node, pointer: Value) -> list[Value]:
+        b, offsets, element = self.b, access.args[1], in_memory(access.type).element
+        lanes = range(access.type.lanes)
+        if offsets.op is Op.LANES:
+            return [b.advance(pointer, element, step) for step in offsets.payload]
+        if _is_evenly_spaced(offsets):
+            stride = self(offsets.args[1].args[0])
+            return [b.advance(pointer, element, b.binary("mul", stride, lane)) for lane in lanes]
+        if self.target.arch is TargetArch.ARM:
+            return [b.advance(pointer, element, b.lane(self(offsets), lane)) for lane in lanes]
+        # x86 loads several scalars in the time that it takes one out of a register.
+        memory = self._spilled(self(offsets))
+        return [b.advance(pointer, element, self._element(memory, offsets.type, i)) for i in lanes]
+
+    def _spilled(self, vector: Value) -> Value:
+        """Volatile, or LLVM would turn the loads of its lanes back into extractions."""
+        key = ("spilled", vector.name, vector.type)
+        if key not in self.b.known:
+            memory = self.b.allocate(vector.type.lanes * vector.type.bytes, 64)
+            self.b.line(f"store volatile {vector}, {memory}, align 64")
+            self.b.remember(key, memory._replace(depth=self.b.depth))
+        return self.b.known[key]
+
+    def _element(self, memory: Value, type: Type, lane: Value | int) -> Value:
+        place = self.b.advance(memory, type.element, lane)
+        text = f"load {llvm_type(type.element)}, {place}, align {self.alignment(type)}"
+        return self.b.effect(type.element, text)
+
+
+def _is_evenly_spaced(offsets: Node) -> bool:
+    """The vectorizer writes a stride as constant lanes, or as the lane numbers times a scalar."""
+    if offsets.op is Op.MUL and offsets.args[1].op is Op.BROADCAST:
+        numbers = offsets.args[0]
+        return numbers.op is Op.LANES and numbers.payload == tuple(range(offsets.type.lanes))
+    return offsets.op is Op.LANES

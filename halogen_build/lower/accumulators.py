@@ -1,0 +1,101 @@
+"""Keeps in registers what a reduction loop updates in place.
+
+    for r: f[x] += g[x + r]   ->   a = f[x]; for r: a += g[x + r]; f[x] = a
+
+It expects vectorized code. An accumulator is an array on the stack, which LLVM puts in registers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from halogen_build.algebra.rewrite import Rewriter, guarded
+from halogen_build.ir.node import READS_MEMORY, Node, mask_of, storage_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import (
+    Allocate,
+    Block,
+    For,
+    Free,
+    If,
+    LoopStyle,
+    Statement,
+    Store,
+    bound_in,
+    walk,
+    with_blocks,
+)
+from halogen_build.lower.context import Context
+
+
+def keep_accumulators_in_registers(context: Context, block: Block) -> Block:
+    result: list[Statement] = []
+    for statement in block:
+        if isinstance(statement, For) and statement.carries_dependence:
+            result += _around(context, statement) or _inside(context, statement)
+        else:
+            result += _inside(context, statement)
+    return tuple(result)
+
+
+def _inside(context: Context, statement: Statement) -> Block:
+    return (with_blocks(statement, lambda block: keep_accumulators_in_registers(context, block)),)
+
+
+def _unswitched(loop: For) -> tuple[Node, For] | None:
+    """The condition of a branch that is all that a nest of loops does, and the nest without it."""
+    if len(loop.body) != 1 or loop.interior:
+        return None
+    only, found = loop.body[0], None
+    if isinstance(only, If) and not only.otherwise:
+        found = only.condition, only.then
+    elif isinstance(only, For) and (inner := _unswitched(only)):
+        found = inner[0], (inner[1],)
+    if found is None or found[0].depends & (loop.symbol.bit | READS_MEMORY):
+        return None
+    return found[0], replace(loop, body=found[1])
+
+
+def _around(context: Context, loop: For) -> Block:
+    graph = context.graph
+    if unswitched := _unswitched(loop):
+        return guarded(
+            graph, unswitched[0], keep_accumulators_in_registers(context, unswitched[1:])
+        )
+    statements = list(walk((loop,)))
+    stores = [each for each in statements if isinstance(each, Store)]
+    is_plain = all(
+        isinstance(e, Store) or (isinstance(e, For) and e.style is LoopStyle.SERIAL)
+        for e in statements
+    )
+    if not is_plain or not all(store.is_pointwise and not store.is_contended for store in stores):
+        return ()
+    targets = list(dict.fromkeys(target for store in stores for target in store.targets))
+    varying = bound_in((loop,)) | READS_MEMORY
+    if any(arg.depends & varying for target in targets for arg in target.args):
+        return ()
+    if all(
+        target.op is Op.LOAD
+        and target.args[0].constant is not None
+        and storage_of(target).size
+        and not mask_of(target)
+        for target in targets
+    ):
+        return ()  # A small array that is indexed by constants is in registers already.
+    storages = [
+        graph.new_storage(f"{storage_of(t).name}.accumulator", t.type.element) for t in targets
+    ]
+    for storage, target in zip(storages, targets, strict=True):
+        storage.size, storage.low, storage.high = target.type.lanes, target.low, target.high
+    places = tuple(
+        graph.intern(Op.LOAD, t.type, (graph.zero,), s)
+        for t, s in zip(targets, storages, strict=True)
+    )
+    relocate = Rewriter(graph, mask=READS_MEMORY, known=dict(zip(targets, places, strict=True)))
+    return (
+        *(Allocate(each, graph.index(each.size or 1), on_stack=True) for each in storages),
+        Store(places, tuple(targets)),
+        *relocate.block((loop,)),
+        Store(tuple(targets), places, stores[0].name),
+        *map(Free, storages),
+    )
