@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from halogen_build.algebra.rewrite import Rewriter, guarded
-from halogen_build.ir.node import READS_MEMORY, Node, mask_of, storage_of
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -21,6 +21,7 @@ from halogen_build.ir.statements import (
     LoopStyle,
     Statement,
     Store,
+    all_values,
     bound_in,
     walk,
     with_blocks,
@@ -92,10 +93,13 @@ def _around(context: Context, loop: For) -> Block:
         for t, s in zip(targets, storages, strict=True)
     )
     relocate = Rewriter(graph, mask=READS_MEMORY, known=dict(zip(targets, places, strict=True)))
+    relocated = relocate.block((loop,))
+    if depends_of(all_values(relocated)) & sum({storage_of(target).bit for target in targets}):
+        return ()  # A target is also read in another form, such as a permutation.
     return (
         *(Allocate(each, graph.index(each.size or 1), on_stack=True) for each in storages),
         Store(places, tuple(targets)),
-        *relocate.block((loop,)),
+        *relocated,
         Store(tuple(targets), places, stores[0].name),
         *map(Free, storages),
     )

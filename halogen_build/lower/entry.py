@@ -231,6 +231,18 @@ class Entry:
             for d, accepted, _ in size_rules(self._plan, output):
                 extent = output.buffers[0].given[d].extent
                 grown[extent] = substitution(graph, grown)(accepted)
+        # Regions are worked out for outputs that have elements, so inputs are sized as if they do.
+        at_least_one = substitution(
+            graph,
+            {
+                dim.extent: graph.max(
+                    self._plan.arguments.passed_shape(buffer.parameter, d).extent, 1
+                )
+                for buffer in self._plan.outputs[0].buffers
+                for d, dim in enumerate(buffer.given)
+                if dim.extent.low > 0
+            },
+        )
         grow = substitution(graph, grown)
         calls = []
         for buffer, position in self._arguments():
@@ -238,10 +250,13 @@ class Entry:
             if buffer in needed:
                 box, live, _ = needed[buffer]
                 for given, dim, (first, last) in zip(buffer.given, buffer.shape, box, strict=True):
-                    proposed[given.min] = first = grow(first)
+                    first, last = grow(first), grow(last)
+                    if not buffer.parameter.is_output:
+                        first, last = at_least_one(first), at_least_one(last)
+                    proposed[given.min] = first
                     # A constraint that lowers the min must not cut off the far end.
                     first = graph.min(first, substitution(graph, proposed)(dim.min))
-                    extent = extent_of(graph, Span(first, grow(last)))
+                    extent = extent_of(graph, Span(first, last))
                     proposed[given.extent] = graph.select(live, extent, graph.zero)
             shape = words(graph, self._shape_from(buffer, proposed))
             calls.append(Call("halogen_answer_query", (self._argv, position, shape), can_fail=True))

@@ -68,6 +68,8 @@ def _intervals(terms, variables, known):
 
 
 def _interval(term, operands, variables, known):
+    if term.type.bits != 32 and term.op in (Op.CAST, Op.ADD, Op.SUB, Op.MUL):
+        return None  # Only for 32 bits does a pipeline ask, as it runs, whether a value wraps.
     match term.op:
         case Op.CONST:
             return term.payload, term.payload

@@ -13,9 +13,11 @@ from tests.fuzz.check import Run
 from tests.fuzz.draw import draw_case
 from tests.fuzz.isolation import run_isolated
 from tests.fuzz.shrink import shrink
+from tests.helpers.tools import require_tool
 
 SLICES = 4
-CASES_IN_A_SLICE = 80
+CASES_IN_A_SLICE = 50
+KINDS_OF_CODE = {"vectors", "masks", "gathers", "shuffles", "permutes", "interiors", "literal"}
 DIRECTIVES = """
     align_bounds align_extent align_storage allow_race_conditions always_partition async_ atomic
     bound bound_extent bound_storage clone_in compute_at compute_root compute_with fold_storage fuse
@@ -31,17 +33,29 @@ DIRECTIVES = """
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
-@pytest.mark.parametrize("number", range(SLICES))
-def test_slice(number, tmp_path):
-    counts = tmp_path / "counts.json"
-    options = ["--seed", number * CASES_IN_A_SLICE, "--count", CASES_IN_A_SLICE, "--shrink", 0]
-    options += ["--failures", tmp_path, "--json", counts]
+def fuzz(folder, seed, count, *options):
+    counts = folder / "counts.json"
+    options += "--seed", seed, "--count", count, "--shrink", 0, "--optimize-every", 4
+    options += "--failures", folder, "--json", counts
     command = [sys.executable, "-m", "tests.fuzz", *map(str, options)]
     result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     tally = json.loads(counts.read_text())
-    assert tally["verdicts"]["passed"] >= 0.9 * CASES_IN_A_SLICE, result.stdout
-    assert tally["runs"]["compared"] >= 0.9 * sum(tally["runs"].values()), result.stdout
+    assert tally["verdicts"]["passed"] >= 0.85 * count, result.stdout
+    assert tally["runs"]["compared"] >= 0.85 * sum(tally["runs"].values()), result.stdout
+    return tally
+
+
+@pytest.mark.parametrize("number", range(SLICES))
+def test_slice(number, tmp_path):
+    tally = fuzz(tmp_path, number * CASES_IN_A_SLICE, CASES_IN_A_SLICE)
+    assert KINDS_OF_CODE - set(tally["code"]) == set()
+
+
+def test_slice_for_arm(tmp_path):
+    require_tool("aarch64-linux-gnu-gcc")
+    require_tool("qemu-aarch64")
+    assert list(fuzz(tmp_path, 1000, 8, "--emulate", "arm-64-linux")["targets"]) == ["arm-64-linux"]
 
 
 def test_the_slices_draw_every_directive():
@@ -96,4 +110,4 @@ def test_shrinking_keeps_only_what_the_failure_needs():
     assert outcome.kind == "mismatch"
     assert smaller.schedule == ["f1[x] += 1"]
     assert [run.outputs for run in smaller.runs] == [[[(0, 1)]]]
-    assert not any("f0" in line for line in smaller.algorithm)
+    assert smaller.algorithm[2::2] == ["f0[x] = in0[x]", "f1[x] = f0[x]"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import halogen_build as hl
-from tests.helpers.pipelines import check, image, noise, u, x
+from tests.helpers.pipelines import check, image, noise, scalar, u, x
 
 
 def test_a_where_clause_between_two_rvars_does_not_enlarge_the_input():
@@ -42,3 +42,21 @@ def test_a_producer_that_an_update_never_reaches(extent):
     f[x] += unread[r]
     unread.compute_root()
     check(f, np.arange(3), np.int32)
+
+
+def test_a_query_with_an_empty_output_gives_no_negative_extent():
+    source, f = hl.ImageParam(hl.Int(32), 1), hl.Func("f")
+    f[x] = source[3 * x]
+    asked, output = (hl.Buffer.make_bounds_query(hl.Int(32), [0]) for _ in range(2))
+    f.compile_to_callable([source])(asked, output)
+    assert (asked.width(), output.width()) == (1, 0)
+
+
+def test_an_accumulator_in_folded_storage():
+    a, total, f = noise(4), *hl.funcs("total f")
+    r = hl.RDom([(0, scalar(hl.Int(32), 4))])
+    total[x] = x
+    total[x] += image(a)[r]
+    f[x] = total[x]
+    total.fold_storage(x, 4)
+    check(f.vectorize(x, 4), np.arange(9) + a.sum(), np.int32)
