@@ -21,7 +21,7 @@ from halogen_build.algebra.linear import combine
 from halogen_build.algebra.ranges import cannot_wrap, unwrapped_range
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import STRICT_MATH, Op
-from halogen_build.ir.types import I32, INDEX, Type
+from halogen_build.ir.types import I32, I64, INDEX, Type
 from halogen_build.ir.walk import postorder
 
 
@@ -40,6 +40,8 @@ class Interval(NamedTuple):
 UNBOUNDED = Interval(None, None, may_be_nan=True)
 # A constant range that reaches this far is the range of a type.
 _LARGEST_BOUND = (1 << 31) - 2
+# A relative error that is several times that of any float32 operation, exp and log included.
+_SLACK = 2.0**-19
 _RISING = frozenset((Op.FLOOR, Op.CEIL, Op.ROUND, Op.TRUNC, Op.LIKELY))
 
 
@@ -109,6 +111,8 @@ class Intervals:
             return self._extreme(Op.MAX, self._extreme(Op.MIN, args[0], args[2]), args[1])
         if node.type.is_float:
             return self._float_arithmetic(node, args)
+        if op is Op.NOT and node.type.bits < 64:
+            return self._sum([(args[0], -1)], node.type.min + node.type.max)
         found = self._magnitude(args[0]) if op is Op.ABS else self._integer_arithmetic(node, args)
         if node.type is INDEX or op in (Op.AND, Op.OR, Op.XOR):
             return found
@@ -230,6 +234,8 @@ class Intervals:
             return self._at_corners(node, args)
         if op is Op.DIV:
             return self._float_quotient(node, *args)
+        if op is Op.MOD:
+            return self._float_remainder(node, args[0])
         if op not in (Op.ABS, Op.SQRT, Op.MATH):
             return UNBOUNDED
         low, high, may_be_nan = value = self._without_nan_ends(args[0])
@@ -238,13 +244,42 @@ class Intervals:
         if op is Op.SQRT:
             value = self._each_end(value, lambda end: self._rise(node, graph.max(end, 0)))
             return Interval(value.low or graph.const(type, 0), value.high, may_be_nan=True)
-        if node.payload.removeprefix(STRICT_MATH) not in ("sin", "cos", "tanh", "erf"):
+        name = node.payload.removeprefix(STRICT_MATH)
+        if name == "exp" and type.bits >= 32:
+            return self._keeping_nan(value, self._approximately(node, value))
+        if name == "log" and type.bits >= 32:
+            value = self._each_end(value, lambda end: graph.max(end, 0))
+            return self._approximately(node, value)._replace(may_be_nan=True)
+        if name not in ("sin", "cos", "tanh", "erf"):
             return UNBOUNDED
         unit = Interval(graph.const(type, -1), graph.const(type, 1))
         if may_be_nan or not (low and high):
             return unit._replace(may_be_nan=True)
         is_finite = graph.all((graph.lt(-math.inf, low), graph.lt(high, math.inf)))
         return self._if_else(is_finite, unit, self._everything(type))
+
+    def _approximately(self, node: Node, operand: Interval) -> Interval:
+        """For a function that rises with its operand, but for its rounding errors."""
+        graph = self._graph
+
+        def widened(end: Node | None, outwards: Op) -> Node | None:
+            if end is None:
+                return None
+            value = graph.make(node.op, node.type, (end,), node.payload)
+            return graph.binary(outwards, *(graph.mul(value, 1 + e) for e in (-_SLACK, _SLACK)))
+
+        low, high = widened(operand.low, Op.MIN), widened(operand.high, Op.MAX)
+        return Interval(low, high, operand.may_be_nan)
+
+    def _float_remainder(self, node: Node, dividend: Interval) -> Interval:
+        """It can leave the range from 0 to the divisor by the rounding errors of the dividend."""
+        graph, divisor = self._graph, node.args[1].constant
+        largest = self._magnitude(self._without_nan_ends(dividend)).high
+        if not (largest and divisor and _SLACK < divisor < math.inf and node.type.bits >= 32):
+            return UNBOUNDED
+        # Dividing first makes the error infinite wherever the quotient is.
+        error = graph.mul(graph.add(graph.div(largest, divisor), 1), divisor * _SLACK)
+        return Interval(graph.mul(error, -1), graph.add(error, divisor), dividend.may_be_nan)
 
     def _at_corners(self, node: Node, args: Iterable[Interval]) -> Interval:
         return self._corners(lambda *ends: self._graph.make(node.op, node.type, ends), args)
@@ -306,9 +341,23 @@ class Intervals:
             size = 1 << constant.bit_length()
             low, high, _ = self._each_end(a, lambda end: graph.mul(graph.div(end, size), size))
             return Interval(low, high and graph.add(high, size - 1))
+        if op in (Op.SHL, Op.SHR) and node.type.bits <= 32 and a.low and a.high:
+            return self._shifted(op, a, b)
         if op is Op.SHR and node.args[0].low >= 0:
             return Interval(graph.zero, a.high)
         return UNBOUNDED
+
+    def _shifted(self, op: Op, value: Interval, count: Interval) -> Interval:
+        """A negative count is read as unsigned, and so shifts as far as one of 32 does."""
+        graph = self._graph
+        least, most = count.low or graph.index(-1), count.high or graph.index(32)
+        most = graph.select(graph.lt(least, 0), graph.index(32), most)
+        powers = [
+            graph.cast(INDEX, graph.binary(Op.SHL, graph.const(I64, 1), graph.cast(I64, end)))
+            for end in (graph.clamp(least, 0, 32), graph.clamp(most, 0, 32))
+        ]
+        scale = graph.mul if op is Op.SHL else graph.div
+        return self._corners(scale, (value, Interval(powers[0], powers[1])))
 
     def _product(self, node: Node, a: Interval, b: Interval) -> Interval:
         for value, factor in ((a, b), (b, a)):

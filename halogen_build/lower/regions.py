@@ -144,6 +144,9 @@ class Regions:
         graph = self._graph
         ranges = {stage.variables[name]: Interval(*span) for name, span in spans.items()}
         plain, narrowed = self._context.intervals(ranges), self._context.intervals(ranges)
+        for node, point in self._plan.fixed_reads.in_subscripts(stage).items():
+            plain.narrow(node, point)
+            narrowed.narrow(node, point)
         is_reached = graph.true
         for index, bound, is_upper, is_on_data in stage.limits:
             if is_on_data and is_tested:

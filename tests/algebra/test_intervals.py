@@ -99,7 +99,7 @@ def count_bounded(seed, choices):
     bounded = 0
     for _ in range(50):
         op, type, operand_types = draw.choice(choices)
-        name = draw.choice(("sin", "tanh")) if op is Op.MATH else None
+        name = draw.choice(("sin", "tanh", "exp", "log")) if op is Op.MATH else None
         made = problem.make(op, type, *map(pick, operand_types), payload=name)
         is_nan_bits = op is Op.REINTERPRET and operand_types[0].is_float
         if made.node.constant is None and len(text(made.node)) < 400 and not is_nan_bits:
@@ -139,6 +139,10 @@ def promised(g, x, scale, data):
     return g.make(Op.PROMISE_CLAMPED, I32, (data(I32), g.const(I32, 3), x))
 
 
+def grown(g, x, scale, data):
+    return g.cast(I32, g.make(Op.MATH, F32, (g.mul(g.cast(F32, x), scale),), "exp"))
+
+
 def rippled(g, x, scale, data):
     wave = g.make(Op.MATH, F32, (g.mul(g.cast(F32, x), scale),), "sin")
     return g.cast(I32, g.add(g.cast(F32, x), g.mul(wave, 3)))
@@ -154,6 +158,12 @@ def rippled(g, x, scale, data):
         (lambda g, x, s, data: g.add(x, g.cast(I32, data(I8))), (-118, 146)),
         (lambda g, x, s, data: g.add(x, data(I32)), (None, None)),
         (lambda g, x, s, data: g.binary(Op.XOR, x, 1), (10, 19)),
+        (lambda g, x, s, data: g.make(Op.NOT, I32, (x,)), (-20, -11)),
+        (lambda g, x, s, data: g.binary(Op.SHR, x, g.cast(I32, g.mul(s, 4))), (2, 4)),
+        (lambda g, x, s, data: g.binary(Op.SHL, x, g.mod(data(I32), 3)), (10, 76)),
+        (lambda g, x, s, data: g.cast(I32, g.mod(g.cast(F32, x), 7)), (0, 7)),
+        (lambda g, x, s, data: g.cast(I32, g.make(Op.MATH, F32, (g.cast(F32, x),), "log")), (0, 2)),
+        (grown, (148, 13359)),
         (lambda g, x, s, data: g.binary(Op.AND, x, ~7), (8, 16)),
         (lambda g, x, s, data: g.cast(I32, g.mul(g.clamp(data(F32), 0, 1), 255)), (0, 255)),
         (lambda g, x, s, data: g.cast(I32, g.div(g.mul(g.cast(I64, x), 3), 2)), (15, 28)),

@@ -1,0 +1,77 @@
+"""Elements of inputs that subscripts read at a fixed place, as in image[x + offsets[0]].
+
+Such an element has one value for the whole call. It is read on entry, so that bounds can use it
+as they use a parameter. That comes before the bounds checks, so one that is missing counts as 0.
+"""
+
+from __future__ import annotations
+
+from halogen_build.algebra.intervals import Interval
+from halogen_build.ir.node import READS_MEMORY, Node, Symbol, depends_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import Block, Let
+from halogen_build.ir.types import INDEX, U64
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.arguments import Arguments, field
+from halogen_build.lower.context import Context
+from halogen_build.lower.plan import Buffer, Stage
+from halogen_build.pipeline.parameter import Parameter
+
+
+class FixedReads:
+    def __init__(self, context: Context, arguments: Arguments) -> None:
+        self._graph = context.graph
+        self._arguments = arguments
+        # With a GPU, the latest contents of an input may be on the device alone.
+        self._can_read = not context.target.has_gpu_feature()
+        self._known_on_entry = sum(
+            let.symbol.bit for let in arguments.bindings() if isinstance(let, Let)
+        )
+        self._values: dict[Node, Node] = {}
+        self._reads: list[tuple[Symbol, Buffer, tuple[Node, ...]]] = []
+
+    def in_subscripts(self, stage: Stage) -> dict[Node, Interval]:
+        """The bounds of each part of a stage's subscripts that reads only such elements."""
+        sites = [stage.written, *(footprint.coordinates for footprint in stage.reads.values())]
+        roots = [coordinate for site in sites for taps in site for coordinate in taps]
+        roots += [limit.bound for limit in stage.limits]
+        graph, points = self._graph, {}
+        for node in postorder(roots, lambda node: not node.depends & READS_MEMORY):
+            value = self._value_of(node)
+            if value and node.high <= INDEX.max:
+                point = value if value.type.is_float else graph.cast(INDEX, value)
+                points[node] = Interval(point, point)
+        return points
+
+    def _value_of(self, node: Node) -> Node | None:
+        """In terms of what is known on entry. Its operands must have been asked for first."""
+        graph = self._graph
+        if node in self._values or not self._can_read:
+            return self._values.get(node)
+        args = tuple(self._values.get(arg, arg) for arg in node.args)
+        if depends_of(args) & ~self._known_on_entry:
+            return None
+        if node.op is not Op.ACCESS:
+            self._values[node] = graph.remake(node, args)
+        elif isinstance(buffer := node.payload[0], Buffer):
+            symbol = graph.new_symbol(f"{buffer.name}.element", node.type)
+            self._known_on_entry |= symbol.bit
+            self._reads.append((symbol, buffer, args))
+            self._values[node] = graph.symbol(symbol)
+        return self._values.get(node)
+
+    def bindings(self, any_buffer: Parameter) -> Block:
+        """In place of a missing element, they read and ignore the descriptor of that buffer."""
+        graph, lets = self._graph, []
+        for symbol, buffer, site in self._reads:
+            host = graph.make(Op.REINTERPRET, U64, (graph.address(buffer.storage),))
+            offset, exists = graph.zero, graph.negation(graph.eq(host, 0))
+            for coordinate, dim in zip(site, buffer.given, strict=True):
+                position = graph.sub(coordinate, dim.min)
+                exists = graph.all((exists, graph.le(0, position), graph.lt(position, dim.extent)))
+                offset = graph.add(offset, graph.mul(position, dim.stride))
+            element = graph.address(buffer.storage, offset)
+            pointer = graph.select(exists, element, self._arguments.pointer(any_buffer))
+            read = field(graph, symbol.type, pointer, 0)
+            lets.append(Let(symbol, graph.select(exists, read, graph.const(read.type, 0))))
+        return tuple(lets)
