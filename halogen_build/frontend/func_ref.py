@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from halogen_build.frontend.coordinates import expand_placeholder
-from halogen_build.frontend.expr import Expr, ExprLike, Operand, to_term
+from halogen_build.frontend.expr import Expr, ExprLike, Operand, as_list, to_term
 from halogen_build.frontend.python_errors import WrongIndexError
 from halogen_build.frontend.type import Type
 from halogen_build.ir.ops import Op
@@ -134,7 +134,9 @@ class Tuple:
     """Several values. A Python tuple does as well wherever one is needed."""
 
     def __init__(self, values: TupleLike) -> None:
-        self._values = tuple(Expr(to_term(value)) for value in values)
+        self._values = tuple(
+            Expr(to_term(value)) for value in elements_of(as_list(values) or values)
+        )
         if not self._values:
             raise user_error("A Tuple needs at least one value.")
 
@@ -151,12 +153,18 @@ class Tuple:
         return f"<halide.Tuple of size {len(self)}>"
 
 
+def _is_sequence(value: object) -> bool:
+    """A user's class, for complex numbers say, needs only __len__ and __getitem__."""
+    is_other = isinstance(value, Operand | str | bytes | Mapping) or hasattr(value, "ndim")
+    return not is_other and hasattr(value, "__len__") and hasattr(value, "__getitem__")
+
+
 def is_tuple(value: object) -> bool:
-    return isinstance(value, tuple | list | Tuple) or (
-        isinstance(value, FuncRef) and value.size() > 1
-    )
+    return value.size() > 1 if isinstance(value, FuncRef) else _is_sequence(value)
 
 
-def elements_of(value: object) -> list[object]:
+def elements_of(value: Any) -> list[object]:
     """The elements of any kind of tuple, or else the value alone."""
-    return list(value) if isinstance(value, tuple | list | Tuple | FuncRef) else [value]
+    if isinstance(value, FuncRef):
+        return list(value)
+    return [value[i] for i in range(len(value))] if _is_sequence(value) else [value]

@@ -110,10 +110,10 @@ class Pipeline(Runnable):
         return f"<halide.Pipeline {[func.name() for func in self._outputs]}>"
 
 
-def evaluate(value: ExprLike | Sequence[ExprLike]) -> Any:
+def evaluate(expr: ExprLike | Sequence[ExprLike]) -> Any:
     """Compiles and runs an expression that has no Vars. A tuple gives a tuple."""
     func = Func("evaluate")
-    func[()] = value
+    func[()] = expr
     result = func.realize()
     return tuple(each[()] for each in result) if isinstance(result, tuple) else result[()]
 

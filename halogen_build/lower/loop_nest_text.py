@@ -11,6 +11,9 @@ from halogen_build.pipeline.program import Program
 from halogen_build.support.options import compiler_options
 from halogen_build.support.target import Target
 
+# Past this, the bound of a loop is just that of an int32 divided by some factor.
+_LARGEST_TILE = 1 << 14
+
 
 def loop_nest_text(program: Program, target: Target) -> str:
     context = Context(target, compiler_options()._replace(literal=True))
@@ -79,4 +82,6 @@ def _loop_name(loop: For, names: set[str]) -> str:
 
 
 def _range(loop: For) -> str:
-    return f" in [0, {loop.extent.constant - 1}]" if loop.extent.constant else ""
+    """That of a whole tile, where the last one may be cut short."""
+    last = loop.extent.constant - 1 if loop.extent.constant else loop.symbol.high
+    return f" in [0, {last}]" if loop.extent.constant or last < _LARGEST_TILE else ""

@@ -42,7 +42,7 @@ def _text(term: Term, operands: list[str]) -> str:
     listed = ", ".join(operands)
     match term.op:
         case Op.CONST:
-            number = f"{term.payload:.7g}f" if term.type is F32 else str(term.payload)
+            number = f"{float(f'{term.payload:.7g}')}f" if term.type is F32 else str(term.payload)
             return number if term.type in (I32, F32) else f"{term.type}({number})"
         case Op.STRING:
             return repr(term.payload)

@@ -190,7 +190,7 @@ class Target:
         return Target(self.os, self.arch, self.bits, self.processor_tune, *self._named, feature)
 
     def without_feature(self, feature: TargetFeature) -> Target:
-        target = self.with_feature(feature)
+        target = Target(self)
         target.set_feature(feature, False)
         return target
 

@@ -36,7 +36,12 @@ class Worker(Generic[Result]):
             return
         _flush_output()
         self._pipe, child_end = os.pipe()
-        self._pid = os.fork()
+        try:
+            self._pid = os.fork()
+        except OSError:
+            os.close(self._pipe)
+            os.close(child_end)
+            raise
         if self._pid == 0:
             os.close(self._pipe)
             _serve(work, child_end)

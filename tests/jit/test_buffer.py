@@ -191,7 +191,7 @@ def test_device_methods_find_no_device():
     buffer[0] = 1
     assert buffer.host_dirty() and not buffer.device_dirty() and not buffer.has_device_allocation()
     assert buffer.copy_to_host() == buffer.device_sync() == buffer.device_free() == 0
-    with pytest.raises(hl.HalideError, match="cannot be put on DeviceAPI.OpenCL"):
+    with pytest.raises(hl.HalideError, match=r"cannot be put on DeviceAPI\.OpenCL"):
         buffer.copy_to_device(hl.DeviceAPI.OpenCL)
 
 

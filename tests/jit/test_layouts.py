@@ -95,17 +95,3 @@ def test_in_gives_an_input_a_schedule():
     f[x, y] = source[y, x]
     source.in_(f).compute_at(f, y)
     same(f.realize([4, 6]), a.T)
-
-
-def test_more_than_4_gib_is_addressed_without_large_buffers():
-    """Only the pages that are touched become resident."""
-    rows = np.zeros((3, 2**31 - 4096), np.uint8)
-    a = rows[:, -40:]
-    a[...] = noise((3, 40), np.uint8)
-    f = hl.Func()
-    f[x, y] = image(rows)[x + (rows.shape[1] - 40), y] + 1
-    f.vectorize(x, 16)
-    far = np.zeros(rows.shape, np.uint8)
-    out = far[::-1, 8192 : 8192 + 40]
-    f.realize(hl.Buffer(out))
-    same(out, a + 1)

@@ -166,8 +166,9 @@ def test_printing_and_tracing_reach_sys_stdout(capsys):
 def test_print_loop_nest(capsys):
     f = hl.Func("f")
     f[x, y] = image(noise((1, 1)))[x, y]
-    f.parallel(y).print_loop_nest()
-    assert capsys.readouterr().err.split()[:6] == ["produce", "f:", "parallel", "y:", "for", "x:"]
+    f.split(x, x, hl.Var("xi"), 24).parallel(y).print_loop_nest()
+    lines = [line.strip() for line in capsys.readouterr().err.splitlines()]
+    assert lines == ["produce f:", "parallel y:", "for x:", "for xi in [0, 23]:", "f(...) = ..."]
 
 
 def test_code_is_shared_and_then_freed():

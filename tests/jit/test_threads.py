@@ -1,5 +1,7 @@
 """The JIT under Python's threads and processes."""
 
+import errno
+import os
 import multiprocessing
 import subprocess
 import sys
@@ -89,3 +91,11 @@ print(f.realize([100000])[9])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"81\n", b"")
+
+
+def test_a_process_that_cannot_fork_still_compiles(monkeypatch):
+    def refuse():
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(os, "fork", refuse)
+    assert hl.evaluate(hl.Param(hl.Int(32), "never_forked", 20) + 1) == 21

@@ -27,6 +27,23 @@ def test_a_tuple_is_indexed_and_unpacked(run):
     same(run(f, [2]), ints([12, 26]))
 
 
+def test_any_sequence_is_a_tuple(run):
+    class Complex:
+        def __init__(self, *parts):
+            self.parts = parts
+
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return self.parts[index > 0]
+
+    f = hl.Func()
+    f[x] = Complex(x, 1)
+    f[x] = hl.select(x > 0, Complex(f[x][1], -f[x][0]), hl.Tuple(Complex(7, 8)))
+    assert [each.tolist() for each in run(f, [3])] == [[7, 1, 1], [8, -1, -2]]
+
+
 @pytest.mark.parametrize(
     ("operator", "want"), [("add", 5), ("sub", -5), ("mul", 6), ("truediv", 1 / 6)]
 )
