@@ -26,21 +26,13 @@ from halogen_build.support.target_features import CUDA_PLATFORMS
 from halogen_build.toolchain.compile import Compilation, program_key
 from halogen_build.toolchain.installed import read_installed, runtime_member
 from halogen_build.toolchain.kinds import OutputFileType
+from halogen_build.toolchain.llvm_lock import llvm_lock
 
 NativeFunction: TypeAlias = Callable[..., None]
 
 # A Func may be named like a C function, so every pipeline gets this name, in a library of its own.
 _SYMBOL = "halogen_jit_pipeline"
 _RUNTIME_LIBRARY = "runtime"
-
-# The lock around every call into LLVM. Holding it at a fork leaves LLVM whole in the child.
-_llvm_lock = binding.ffi.lib._lock
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_llvm_lock.__enter__,
-        after_in_parent=lambda: _llvm_lock.__exit__(None, None, None),
-        after_in_child=lambda: _llvm_lock.__exit__(None, None, None),
-    )
 
 
 class _Binding(ctypes.Structure):
@@ -124,7 +116,7 @@ _linker = cache(_Linker)
 
 def runtime_function(name: str, result: type[Any] = ctypes.c_void_p) -> Callable[..., int]:
     """One of the runtime's device functions. Its arguments must be ctypes values."""
-    with _llvm_lock:
+    with llvm_lock:
         linker = _linker()
     linker.take_message()  # The first call makes the runtime keep its messages for Python.
     return ctypes.CFUNCTYPE(result)(linker.runtime[name])
@@ -142,7 +134,7 @@ def load_function(
 
     The function takes those others, and then the outputs.
     """
-    with _llvm_lock:
+    with llvm_lock:
         linker = _linker()
     key = program_key(program, target)
     code = linker.loaded.get(key)

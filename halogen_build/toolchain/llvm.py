@@ -14,10 +14,13 @@ from halogen_build.codegen.entry_machine import MACHINES
 from halogen_build.support.errors import InternalError
 from halogen_build.support.target import Target
 from halogen_build.toolchain.kinds import OutputFileType as Kind
+from halogen_build.toolchain.llvm_lock import llvm_lock
 from halogen_build.toolchain.workers import Worker, WorkerDiedError
 
 binding.initialize_all_targets()
 binding.initialize_all_asmprinters()
+# Python warns of locks that other threads hold at a fork. The only one that we need is llvm_lock.
+warnings.filterwarnings("ignore", ".*fork", DeprecationWarning, Worker.__module__)
 
 
 def optimize(module: Any, machine: Any) -> None:
@@ -41,13 +44,10 @@ def run_llvm(
     LLVM ends the process when it fails, so it is given a process of its own.
     """
     emit = partial(_emit, text, target, kinds, machine or MACHINES[target.platform])
-    # Holding llvmlite's lock means that no other thread is inside LLVM at the fork. That is the
-    # deadlock which Python warns of.
-    with binding.ffi.lib._lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        try:
-            worker = Worker(emit)
-        except OSError:  # The system may refuse to fork a process that has mapped a lot of memory.
+    try:
+        worker = Worker(emit, may_print=False)
+    except OSError:  # The system may refuse to fork a process that has mapped a lot of memory.
+        with llvm_lock:
             return emit()
     try:
         outputs = worker.result()

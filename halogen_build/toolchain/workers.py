@@ -18,6 +18,7 @@ from halogen_build.support.errors import HalideError
 Result = TypeVar("Result")
 
 _LENGTH_BYTES = 8
+_POLL_MILLISECONDS = 50
 
 
 class WorkerDiedError(HalideError):
@@ -27,10 +28,12 @@ class WorkerDiedError(HalideError):
 class Worker(Generic[Result]):
     """Work that has been started. One pipe carries its standard error, a pickle and that's size."""
 
-    def __init__(self, work: Callable[[], Result]) -> None:
+    def __init__(self, work: Callable[[], Result], may_print: bool = True) -> None:
+        """Only work that prints flushes sys.stdout, whose lock another thread may be holding."""
         self._work = work
         self._received = bytearray()
         self._pid: int | None = None
+        self._status: int | None = None
         self.stderr = ""
         if not hasattr(os, "fork"):
             return
@@ -44,7 +47,7 @@ class Worker(Generic[Result]):
             raise
         if self._pid == 0:
             os.close(self._pipe)
-            _serve(work, child_end)
+            _serve(work, child_end, may_print)
         os.close(child_end)
 
     def fileno(self) -> int:
@@ -52,6 +55,15 @@ class Worker(Generic[Result]):
 
     def receive(self) -> bool:
         """Waits for more from the process. False once it has finished."""
+        # A process that another thread forked may keep the pipe open long after ours has ended.
+        waiting = select.poll()
+        waiting.register(self._pipe, select.POLLIN)
+        while not waiting.poll(_POLL_MILLISECONDS):
+            if self._status is not None:
+                return False
+            assert self._pid
+            ended, status = os.waitpid(self._pid, os.WNOHANG)
+            self._status = status if ended else None
         chunk = os.read(self._pipe, 1 << 16)
         self._received += chunk
         return bool(chunk)
@@ -82,13 +94,15 @@ class Worker(Generic[Result]):
         import signal
 
         if self._pid is not None:
-            os.kill(self._pid, signal.SIGKILL)
+            if self._status is None:
+                os.kill(self._pid, signal.SIGKILL)
             self._reap(self._pid)
 
     def _reap(self, pid: int) -> int:
         os.close(self._pipe)
         self._pid = None
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        status = os.waitpid(pid, 0)[1] if self._status is None else self._status
+        return os.waitstatus_to_exitcode(status)
 
 
 def _flush_output() -> None:
@@ -96,7 +110,7 @@ def _flush_output() -> None:
     sys.stderr.flush()
 
 
-def _serve(work: Callable[[], object], pipe: int) -> NoReturn:
+def _serve(work: Callable[[], object], pipe: int, may_print: bool) -> NoReturn:
     status = 1
     try:
         os.dup2(pipe, 2)
@@ -105,7 +119,8 @@ def _serve(work: Callable[[], object], pipe: int) -> NoReturn:
             outcome = work()
         except HalideError as error:
             outcome = error
-        _flush_output()
+        if may_print:
+            _flush_output()
         message = pickle.dumps(outcome)
         with open(pipe, "wb") as stream:
             stream.write(message + len(message).to_bytes(_LENGTH_BYTES, "little"))

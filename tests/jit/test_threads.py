@@ -1,8 +1,8 @@
 """The JIT under Python's threads and processes."""
 
 import errno
-import os
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -99,3 +99,38 @@ def test_a_process_that_cannot_fork_still_compiles(monkeypatch):
 
     monkeypatch.setattr(os, "fork", refuse)
     assert hl.evaluate(hl.Param(hl.Int(32), "never_forked", 20) + 1) == 21
+
+
+def test_compiling_goes_on_while_another_thread_forks_and_prints(tmp_path):
+    """Its fork takes a lock that was made after ours, and its child outlives our compiler."""
+    script = """
+import os, sys, threading, time, halogen_build as hl
+hl.evaluate(0)
+other, is_forking, pipe = threading.Lock(), threading.Event(), os.pipe
+def before():
+    other.acquire()
+    is_forking.set()
+    time.sleep(0.05)
+os.register_at_fork(before=before, after_in_parent=other.release, after_in_child=other.release)
+waiting, finished = os.pipe()
+def fork():
+    if os.fork() == 0:
+        os.close(finished)
+        os._exit(len(os.read(waiting, 1)))
+def pipe_and_fork():
+    ends = pipe()
+    threading.Thread(target=fork).start()
+    is_forking.wait()
+    return ends
+def chatter():
+    while True: print("." * 10000, flush=True)
+os.pipe = pipe_and_fork
+threading.Thread(target=chatter, daemon=True).start()
+for value in range(1, 6):
+    is_forking.clear()
+    assert hl.evaluate(value) == value
+os._exit(0)
+"""
+    environment = {**os.environ, "PYTHONUNBUFFERED": "", "HALOGEN_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", script]
+    subprocess.run(command, check=True, env=environment, stdout=subprocess.DEVNULL, timeout=60)
