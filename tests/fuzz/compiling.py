@@ -40,7 +40,7 @@ def compiling(is_literal, is_optimized):
 
     replacements = [
         (passes, "lower", watched_lower),
-        (llvm, "Worker", lambda work: SimpleNamespace(result=work, stderr="")),
+        (llvm, "Worker", lambda work, **_: SimpleNamespace(result=work, stderr="")),
         (cache, "load", lambda key: None),
         (cache, "store", lambda key, data: None),
     ]

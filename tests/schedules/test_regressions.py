@@ -47,7 +47,7 @@ def test_a_producer_that_an_update_never_reaches(extent):
 def test_a_query_with_an_empty_output_gives_no_negative_extent():
     source, f = hl.ImageParam(hl.Int(32), 1), hl.Func("f")
     f[x] = source[3 * x]
-    asked, output = (hl.Buffer.make_bounds_query(hl.Int(32), [0]) for _ in range(2))
+    asked, output = (hl.Buffer.make_bounds_query(hl.Int(32), [extent]) for extent in (5, 0))
     f.compile_to_callable([source])(asked, output)
     assert (asked.width(), output.width()) == (1, 0)
 
