@@ -10,6 +10,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from halogen_build.codegen.entry_names import EntryPoints, entry_points, linker_symbols
@@ -65,6 +66,7 @@ def library_files(
     require_supported_kinds(paths)
     require_one_interface([variant.target for variant in variants])
     _require_same_arguments(variants)
+    _warn_of_unreachable_targets([variant.target for variant in variants])
     program, target, _ = variants[-1]
     if any(_MADE_FROM.get(kind) is not Kind.stmt for kind in paths):
         header.require_c_name(program.name)
@@ -122,6 +124,17 @@ def _require_same_arguments(variants: Sequence[Variant]) -> None:
                 f"{variant.program.name} takes different arguments for {variants[0].target} and"
                 f" for {variant.target}, so one library cannot hold both."
             )
+
+
+def _warn_of_unreachable_targets(targets: Sequence[Target]) -> None:
+    for earlier, later in combinations(targets, 2):
+        needs_less = set(earlier.processor_features) < set(later.processor_features)
+        if needs_less and earlier.features < later.features:
+            sys.stderr.write(
+                f"warning: {later} will never be chosen, since {earlier} comes before it.\n"
+                "List the targets best first.\n"
+            )
+            return
 
 
 def _variant_name(variants: Sequence[Variant], position: int) -> str | None:

@@ -101,6 +101,13 @@ def test_targets_that_cannot_share_a_library(targets, message, tmp_path):
     assert message in refusal("build", SAMPLES / "pipelines.py", "-t", targets, "-o", tmp_path)
 
 
+def test_targets_in_the_wrong_order_get_a_warning(tmp_path):
+    command = "generate", write(tmp_path / "ramp.py", RAMP), "-eh", "-o", tmp_path
+    assert halogen(*command, f"target={X86}").stderr == ""
+    warning = halogen(*command, "target=x86-64-linux,x86-64-linux-avx2").stderr
+    assert "x86-64-linux-avx2 will never be chosen, since x86-64-linux comes before" in warning
+
+
 def test_arguments_may_not_depend_on_the_target(tmp_path):
     configure = """
     def configure(self):

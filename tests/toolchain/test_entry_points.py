@@ -5,12 +5,15 @@ import os
 import pytest
 
 import halogen_build as hl
+from benchmarks.compilers import Compiler
 from halogen_build.codegen.entry_names import entry_points
 from halogen_build.frontend.generator_file import build_program, load_generators
 from halogen_build.toolchain.installed import installed_path
+from tests.cmake import projects
 from tests.helpers.tools import require_tool, unavailable
 from tests.toolchain.harness import (
     CLANG,
+    NATIVE,
     PLATFORMS,
     RAMP,
     SAMPLES,
@@ -41,6 +44,8 @@ class Scale(hl.Generator, name="scale"):
         self.image.dim(1).set_min(0).set_stride(self.image.dim(0).extent())
         self.image.set_host_alignment(32)
 """
+
+PORTABLE_RAMP = projects.RAMP + "        self.output.parallel(x)\n\nhl.main()\n"
 
 CALL_SCALE = """
 #include <cstdio>
@@ -220,6 +225,20 @@ def test_no_runtime_links_with_the_stand_alone_runtime(tmp_path):
     arguments = "-include", f"{OUR_HEADERS}/HalideRuntime.h", tmp_path / "ramp.a"
     for runtime in ("runtime.a", "runtime.o"):
         assert ramp_value(tmp_path, *arguments, tmp_path / runtime) == 6
+
+
+def test_a_program_may_also_link_a_library_made_by_halide(tmp_path):
+    headers = halide_headers()
+    source = write(tmp_path / "ramp.py", PORTABLE_RAMP)
+    for compiler, step in zip(Compiler, (2, 3), strict=True):
+        options = "-g", "ramp", "-f", compiler.value, "-o", tmp_path, "target=host", f"step={step}"
+        run(*compiler.python(source), *options)
+    names = [compiler.value for compiler in Compiler]
+    main = write(tmp_path / "main.cpp", projects.printer(*names))
+    run(require_tool("g++"), "-c", "-isystem", headers, main, "-o", tmp_path / "main.o")
+    for order in (names, names[::-1]):
+        inputs = tmp_path / "main.o", *(tmp_path / f"{name}.a" for name in order)
+        assert NATIVE.run(NATIVE.link(tmp_path / "app", *inputs, language="g++")).stdout == "6 9 "
 
 
 def test_assembly_and_llvm_outputs_are_the_same_program(tmp_path):
