@@ -45,7 +45,8 @@ class AlgorithmDrawer:
         self.tables = []
         self.domains = 0
         self.channels = {}
-        self.is_everyday = random.random() < 0.4
+        self.is_everyday = random.random() < 0.45
+        self.is_pointwise = self.is_everyday and random.random() < 0.1  # So it may run in place.
         self.dimensions = pick(random, {1: 3, 2: 10, 3: 4 if self.is_everyday else 1.5})
 
     def draw(self):
@@ -81,7 +82,11 @@ class AlgorithmDrawer:
 
     def _image(self, name):
         random = self.random
-        image = Source(name, self._rank(least=1), (draw_type(random),))
+        image = Source(
+            name,
+            self._rank(least=1),
+            ("u8" if self.is_everyday and random.random() < 0.3 else draw_type(random),),
+        )
         self.images.append(image)
         type = hl_type(image.types[0])
         self.lines.append(f'{name} = hl.ImageParam({type}, {image.dimensions}, "{name}")')
@@ -89,7 +94,7 @@ class AlgorithmDrawer:
             self._interleave(name)
         elif random.random() < 0.15:
             self.lines.append(f"{name}.dim(0).set_stride(hl.Expr())")
-        if name in self.channels or random.random() < 0.55:
+        if name in self.channels or random.random() < (0.2 if self.is_pointwise else 0.55):
             self.bounded.append(name)
             image = self._with_boundary(image, "")
         self.sources.append(image)
@@ -104,14 +109,16 @@ class AlgorithmDrawer:
 
     def _rank(self, least=0):
         others = self.random.randint(least, min(3, self.dimensions + 1))
-        return self.dimensions if self.random.random() < 0.85 else others
+        return self.dimensions if self.is_pointwise or self.random.random() < 0.85 else others
 
     def _func(self, name, is_sibling):
         """A sibling does not read the Func before it, so the two can be computed together."""
         random = self.random
         hidden = [self.sources.pop()] if is_sibling else []
         types = [draw_type(random) for _ in range(pick(random, {1: 12, 2: 2, 3: 0.3}))]
-        if self.sources and random.random() < 0.5:
+        if self.is_pointwise:
+            types = self.images[0].types
+        elif self.sources and random.random() < 0.5:
             types = [self.sources[-1].types[0]] * len(types)
         func = Source(name, self._rank(), tuple(types))
         variables = VARIABLES[: func.dimensions]
@@ -137,11 +144,23 @@ class AlgorithmDrawer:
     def _pure_value(self, type, variables):
         random = self.random
         expressions = Expressions(random, self.sources, variables)
-        kinds = {"any": 5, "stencil": 6, "both": 3, "reduction": 1.5, "copy": 0.5}
+        kinds = {
+            "any": 5,
+            "stencil": 6,
+            "both": 3,
+            "reduction": 1.5,
+            "copy": 0.5,
+            "window": 0.5,
+            "interpolation": 0.5,
+        }
         if self.is_everyday:
-            kinds |= {"any": 2, "both": 1, "copy": 1}
+            kinds |= {"any": 2, "both": 1, "copy": 1, "window": 4, "interpolation": 1}
         kind = pick(random, kinds if self.sources else {"any": 1})
-        if kind == "copy":
+        if self.is_pointwise:
+            return limited(expressions.pointwise(type), type)
+        if kind in ("window", "interpolation"):
+            text = getattr(expressions, kind)(type)
+        elif kind == "copy":
             text = expressions.stencil(type, taps=1)
         elif kind == "reduction":
             text = self._inline_reduction(type, variables)

@@ -13,7 +13,7 @@ from halogen_build.interpret.evaluate import Image, evaluate
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.schedule import Split
 from halogen_build.support.errors import InternalError
-from tests.fuzz.compiling import compiling
+from tests.fuzz.compiling import compiling, reached
 from tests.fuzz.emulated import EMULATED_TARGETS, Emulated
 from tests.fuzz.regions import box_of, needed_boxes, region_of, union
 from tests.fuzz.scratch import guarded_scratch, overruns
@@ -184,6 +184,27 @@ class _Trial:
         wanted += [inputs[image.ir].array for image in self.images]
         for memory, want in zip([*outputs, *images], wanted, strict=True):
             memory.expect(want, run)
+        is_local = self.query is self.compiled
+        if (
+            is_local
+            and images
+            and (self.types[0][0], regions[0]) == (self.images[0].type(), image_regions[0])
+        ):
+            for memory, pixels in zip(images, wanted[len(outputs) :], strict=True):
+                memory.array[...] = pixels
+            self._compare_in_place(run, images, outputs, wanted[0])
+
+    def _compare_in_place(self, run, images, outputs, want):
+        """With the first image as the first output, a call must be right or refused."""
+        buffers = [memory.buffer for memory in (*images, images[0], *outputs[1:])]
+        try:
+            self.compiled(*buffers[: len(images)], *run.params, *buffers[len(images) :])
+        except hl.HalideError as error:
+            if "overlap" not in str(error) and "has stride" not in str(error):
+                raise
+        else:
+            reached.add("calls in place")
+            images[0].expect(want, run)
 
     def _evaluate(self, run, inputs, regions):
         """The compiler asks for no pixel whose value it knows to be unused. The evaluator reads

@@ -4,6 +4,8 @@ Floats only ever hold small whole numbers, so every operation on them is exact. 
 compared for equality, however a schedule regroups a sum or fuses a multiply.
 """
 
+import math
+from itertools import product
 from typing import NamedTuple
 
 INTEGER_TYPES = ("u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64")
@@ -151,9 +153,44 @@ class Expressions:
         count, taps = taps or pick(self.random, {2: 4, 3: 4, 5: 1}), []
         for _ in range(count):
             site = [plus(a, self._offset() * moves) for a, moves in zip(axes, moving, strict=True)]
-            text = subscript(source.name, site) + "[0]" * (len(source.types) > 1)
-            taps.append(converted(text, source.types[0], type))
+            taps.append(converted(self._first(source, site), source.types[0], type))
         return f"({' - '.join(taps[:2])} * 2{''.join(f' + {tap}' for tap in taps[2:])})"
+
+    def window(self, type):
+        """A small filter with separable weights, computed in a wide type as image filters are."""
+        random, source = self.random, self.sources[-1]
+        axes = (self.variables + ["0"] * source.dimensions)[: source.dimensions]
+        wide = type if type in FLOAT_TYPES else random.choice(["i32", "i32", "u16", "i16", "u32"])
+        weights = [random.choice([[1, 1], [1, 2, 1], [1, 1, 1], [1, 0, 3], [1]]) for _ in axes[:2]]
+        taps = []
+        for steps in product(*map(enumerate, weights)):
+            site = [plus(axis, step - 1) for axis, (step, _) in zip(axes, steps, strict=False)]
+            text = converted(self._first(source, site + axes[2:]), source.types[0], wide)
+            if weight := math.prod(each for _, each in steps):
+                taps.append(f"{text} * {weight}")
+        total = f"({' + '.join(taps)})"
+        if type in FLOAT_TYPES:
+            return total
+        endings = ["{}", "({} / 9)", "(({} + 8) >> 4)", "hl.min({}, 255)", "hl.max({} / 4, 3)"]
+        return converted(random.choice(endings).format(total), wide, type)
+
+    def interpolation(self, type):
+        """Reads of two neighbours, at a place in one dimension that depends on data."""
+        source = self.random.choice(self.sources)
+        axes = (self.variables + ["0"] * source.dimensions)[: source.dimensions]
+        place, d = self.look_up(), self.random.randrange(len(axes) or 1)
+        sites = ([*axes[:d], plus(place, k), *axes[d + 1 :]][: len(axes)] for k in (0, 1))
+        a, b = (converted(self._first(source, site), source.types[0], type) for site in sites)
+        return f"({a} * 3 - {b})"
+
+    def pointwise(self, type):
+        sources = [each for each in self.sources if each.dimensions == len(self.variables)]
+        taps = [converted(self._first(s, self.variables), s.types[0], type) for s in sources[-2:]]
+        return f"({' - '.join(taps)} * 3 + {self._coordinate_value(type)})"
+
+    @staticmethod
+    def _first(source, site):
+        return subscript(source.name, site) + "[0]" * (len(source.types) > 1)
 
     def look_up(self):
         """A coordinate that depends on data."""
