@@ -204,6 +204,12 @@ def inverse_pi_window(exponent: int) -> list:
     return [2**exponent, *parts(mp.fmod(1 / mp.pi, whole_turns), 29, 29, 53, rounding="d")]
 
 
+def turns_in_a_radian(words: int) -> str:
+    with mp.workprec(64 * words + 64):
+        digits = int(mp.ldexp(1 / (2 * mp.pi), 64 * words - 32))
+    return "".join(f"    0x{(digits >> 64 * i) % 2**64:016X},\n" for i in reversed(range(words)))
+
+
 def numbers(values: Iterable[mpf], indent: str) -> str:
     return "".join(["(\n", *(f"{indent}    {float(each)!r},\n" for each in values), f"{indent})"])
 
@@ -241,13 +247,15 @@ def main() -> None:
             {"F32": parts(+mp.pi, 8, 24)},
         ),
         table(
-            "INVERSE_PI_PARTS",
-            "A spare bit keeps products exact without a fused multiply-add.",
-            {"F64": parts(1 / mp.pi, 52, 52, 53)},
+            "HALF_PI_PARTS",
+            "All but the last, times a count of quarter turns below 2**24, are exact.",
+            {"F64": parts(mp.pi / 2, 29, 29, 29, 53)},
         ),
         "# The float32 angle from which each window serves, and three parts of 1/pi.\n"
         "# The first two parts times a float32 are exact in float64.\n"
         f"INVERSE_PI_WINDOWS = (\n{windows})\n",
+        "# The bits of 2**-32 / (2 * pi) after the point, 64 to a word.\n"
+        f"TURNS_IN_A_RADIAN = (\n{turns_in_a_radian(19)})\n",
     ]
     OUTPUT.write_text("\n".join(sections))
 

@@ -6,12 +6,14 @@ is made only once. That is hoisting and common-subexpression elimination in one 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from halogen_build.codegen.text import Value, constant, constants, llvm_type, suffix
 from halogen_build.ir.types import BOOL, HANDLE, I32, I64, Kind, Type
+
+_RARELY = ', !prof !{!"branch_weights", i32 1, i32 2000}'
 
 
 @dataclass(slots=True)
@@ -66,11 +68,29 @@ class Builder:
     @contextmanager
     def only_if(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
         then, done = self.fresh("then"), self.fresh("done")
-        weights = ', !prof !{!"branch_weights", i32 1, i32 2000}' if is_rare else ""
+        weights = _RARELY if is_rare else ""
         with self.scope(is_conditional=True):
             self.line(f"br {condition}, label %{then}, label %{done}{weights}\n{then}:")
             yield
             self.start_block(done)
+
+    def unless(
+        self, is_rare: Callable[[], Value], usual: Value, rare: Callable[[], Value]
+    ) -> Value:
+        """A branch between pure values. It goes where `usual` is, and so leaves the same loops."""
+        inner, self._scopes = self._scopes[usual.depth + 1 :], self._scopes[: usual.depth + 1]
+        before, then, computed, done = map(self.fresh, ("before", "then", "computed", "done"))
+        condition = is_rare()
+        with self.scope(is_conditional=True):
+            self.start_block(before)
+            self.line(f"br {condition}, label %{then}, label %{done}{_RARELY}\n{then}:")
+            value = rare()
+            self.start_block(computed)
+            self.start_block(done)
+        choices = f"[{usual.name}, %{before}], [{value.name}, %{computed}]"
+        result = self.effect(usual.type, f"phi {llvm_type(usual.type)} {choices}")
+        self._scopes += inner
+        return result
 
     @contextmanager
     def counting(self, first: Value, end: Value, written: int) -> Iterator[Value]:
@@ -103,9 +123,10 @@ class Builder:
 
     def pure(self, type: Type, text: str, *operands: Value) -> Value:
         """An instruction that may run anywhere, even where its result is not needed."""
-        if found := self.known.get(text):
-            return found if found.type is type else found._replace(type=type)
         scopes, depth = self._scopes, max([each.depth for each in operands], default=0)
+        if found := self.known.get(text):
+            # An operand may be an outer value that stands for a load or a symbol only in here.
+            return Value(type, found.name, max(found.depth, depth))
         while depth + 1 < len(scopes) and not scopes[depth + 1].is_loop:
             depth += 1
         return self.remember(text, self.effect(type, text, depth))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from collections.abc import Sequence
+from itertools import groupby, zip_longest
 
 from halogen_build.algebra.linear import terms_of
 from halogen_build.codegen.arithmetic import operation
 from halogen_build.codegen.builder import Builder
 from halogen_build.codegen.globals import Globals
 from halogen_build.codegen.permute import permute
-from halogen_build.codegen.text import Value, constant, constants, in_memory, llvm_type
+from halogen_build.codegen.text import Value, constant, constants, in_memory, llvm_type, suffix
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, HANDLE, I64, INDEX, U8, U64, Kind, Type
@@ -18,6 +19,12 @@ from halogen_build.support.target import Target, TargetFeature
 
 # These emit their own operands, in the form that they need them.
 _LEAVES = frozenset((Op.LOAD, Op.GATHER, Op.ADDRESS, Op.WORDS))
+_MOST_CHAINS = 8
+
+
+def _is_lopsided(node: Node) -> bool:
+    """The only hints that reach this far are those of math formulas."""
+    return node.op is Op.SELECT and node.args[0].op is Op.LIKELY
 
 
 class Values:
@@ -66,7 +73,7 @@ class Values:
         return value
 
     def is_emitted_whole(self, node: Node) -> bool:
-        return node.op in _LEAVES or self._current(node) is not None
+        return node.op in _LEAVES or _is_lopsided(node) or self._current(node) is not None
 
     def __call__(self, root: Node) -> Value:
         if value := self._current(root):
@@ -80,6 +87,17 @@ class Values:
         assert value
         return value
 
+    def interleave(self, roots: Sequence[Node]) -> None:
+        """Emits values a step of each at a time, so that the processor overlaps their latencies."""
+        for start in range(0, len(roots), _MOST_CHAINS):
+            chains = [
+                postorder((root,), self.is_emitted_whole)
+                for root in roots[start : start + _MOST_CHAINS]
+            ]
+            for step in zip_longest(*chains):
+                for node in filter(None, step):
+                    self(node)
+
     def compute(self, node: Node) -> Value:
         op = node.op
         if op is Op.LOAD or op is Op.GATHER:
@@ -92,6 +110,8 @@ class Values:
             return self._sum(node)
         if op is Op.STRING:
             return self.module.string(node.payload)
+        if _is_lopsided(node):
+            return self._lopsided_select(*node.args)
         args = [self(arg) for arg in node.args]
         if op is Op.WORDS:
             return self.words(args)
@@ -102,6 +122,19 @@ class Values:
         if op is Op.PERMUTE:
             return permute(self.b, self.target, *args)
         return operation(self.b, self.target, node, args)
+
+    def _lopsided_select(self, hint: Node, usual: Node, rare: Node) -> Value:
+        """The usual value depends on all that the condition and the rare value do."""
+        b, value, holds = self.b, self(usual), self(hint.args[0])
+
+        def is_rare() -> Value:
+            # Lanes that are switched off may hold anything, and a branch needs a definite value.
+            lanes = b.pure(holds.type, f"freeze {holds}", holds)
+            if holds.type.lanes > 1:
+                lanes = b.intrinsic(BOOL, f"vector.reduce.and.{suffix(holds.type)}", lanes)
+            return b.binary("xor", lanes, 1)
+
+        return b.unless(is_rare, value, lambda: b.select(holds, value, self(rare)))
 
     def _partial_sums(self, index: Node) -> list[Value]:
         """The terms, added up by the scope that they come from, outermost first."""

@@ -36,7 +36,7 @@ class Op(IntEnum):
     NE = auto()
     LT = auto()
     LE = auto()
-    SELECT = auto()  # (bool, value if true, value if false). Both values are evaluated.
+    SELECT = auto()  # (bool, value if true, value if false). Both values may be evaluated.
 
     AND = auto()  # Bitwise, and so logical on bools.
     OR = auto()
@@ -84,8 +84,10 @@ class Op(IntEnum):
     ACCESS = auto()  # Payload: (Source, tuple index). Operands: coordinates. Becomes a LOAD.
     # In a vectorized loop: (value, its vector in the iteration before). Payload: how many lanes ago.
     DELAY = auto()
+    PLACE = auto()  # Where its operand, an ACCESS, would read. Becomes an ADDRESS.
     LOAD = auto()  # Payload: a Storage. Operands: (offset, optional mask). Lanes are adjacent.
     STRIDED = auto()  # As LOAD, with the payload (Storage, the distance between lanes).
+    # With twice as many lanes as offsets, it reads two adjacent elements at each.
     GATHER = auto()  # Payload: a Storage. Operands: (offset, offset of each lane, optional mask).
     ADDRESS = auto()  # Payload: a Storage. Operand: an offset. Its type is handle.
     FIELD = auto()  # Payload: a number of bytes. What memory holds that far past a handle.

@@ -16,7 +16,6 @@ from halogen_build.ir.types import F32, F64
 from tests.helpers.nodes import are_identical
 
 MANUAL = Path(__file__).parents[2] / "docs" / "math.md"
-LARGEST_FLOAT64_ANGLE = 2.0**96
 TRIGONOMETRIC = ("sin", "cos", "tan")
 
 
@@ -124,7 +123,4 @@ def samples(case, type, count):
             parts += [signs * 2 ** random.uniform(-30, 12, count), any_bits(random, type, count)]
         parts += [] if case.name.startswith("fast_") else [special]
         operands.append(np.concatenate(parts, dtype=dtype_of(type)))
-    if type is F64 and case.name in TRIGONOMETRIC:
-        is_huge = np.isfinite(operands[0]) & (np.abs(operands[0]) > LARGEST_FLOAT64_ANGLE)
-        operands[0][is_huge] = LARGEST_FLOAT64_ANGLE ** random.random(is_huge.sum())
     return operands

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 import halogen_build as hl
-from tests.math.accuracy import CASES, LARGEST_FLOAT64_ANGLE, TRIGONOMETRIC
+from tests.math.accuracy import CASES
 
 COLUMNS, LANES = 1 << 18, 16
 
@@ -38,8 +38,6 @@ def worst_error(case, wrap):
         is_exempt |= hl.is_nan(x) | (x < case.intervals[0][0]) | (x > case.intervals[0][1])
     elif case.name == "fast_log":
         is_exempt |= ~(hl.is_finite(x) & (x >= 2.0**-126))
-    elif case.name in TRIGONOMETRIC:
-        is_exempt |= hl.abs(x) > LARGEST_FLOAT64_ANGLE
     worst = hl.Func()
     worst[lane, row] = hl.f64(0)
     worst[lane, row] = hl.max(hl.select(is_exempt, 0, hl.min(error, np.inf)), worst[lane, row])

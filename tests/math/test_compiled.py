@@ -12,7 +12,7 @@ from halogen_build.interpret.arithmetic import dtype_of, from_stored
 from halogen_build.ir.types import BF16, F16, F32, F64
 from tests.gpu import device
 from tests.helpers.nodes import are_identical
-from tests.helpers.pipelines import image, x, xi, xo
+from tests.helpers.pipelines import grid, image, x, xi, xo, y
 from tests.language.running import evaluated
 from tests.math.accuracy import CASES, allowed_errors, by_numpy, errors, samples, special_values
 from tests.math.formulas import UNFUSED, run
@@ -128,3 +128,19 @@ def test_no_target_calls_a_math_library(target, tmp_path):
     outside = called - set(re.findall(r"^([\w.$]+):", text, re.M))
     assert called
     assert {name for name in outside if not name.startswith(("halide_", "halogen_"))} == set()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_large_float64_angles_in_any_lane_and_at_any_loop(target):
+    angles = np.random.default_rng(9).uniform(-9, 9, 45)
+    angles[[0, 13, 22, 44]] = 1e300, -(2.0**97), 1e22, -np.finfo(float).max
+    given, f = image(angles), hl.Func()
+    f[x, y] = hl.sin(given[x]), hl.cos(given[y]), hl.tan(given[13]), hl.sin(given[y])
+    if "cuda" in target:
+        run_it = device.watched(f.gpu_tile(x, xo, xi, 16).realize)
+    else:
+        run_it = f.vectorize(x, 5).parallel(y, 8).realize
+    X, Y = grid(45, 45)
+    expected = [("sin", X), ("cos", Y), ("tan", np.full_like(X, 13)), ("sin", Y)]
+    for found, (name, at) in zip(run_it([45, 45], hl.Target(target)), expected, strict=True):
+        assert errors(name, (angles[at].ravel(),), np.array(found).ravel()).max() <= 1.7

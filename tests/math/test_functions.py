@@ -1,6 +1,7 @@
 """The formulas of the math functions, evaluated on NumPy with and without fused multiply-adds."""
 
 import math
+from functools import cache
 from itertools import product
 
 import mpmath
@@ -17,7 +18,6 @@ from halogen_build.support.target import Target
 from tests.helpers.nodes import are_identical, evaluate
 from tests.math.accuracy import (
     CASES,
-    LARGEST_FLOAT64_ANGLE,
     allowed_errors,
     any_bits,
     errors,
@@ -57,7 +57,9 @@ def test_pow_of_a_power_of_two_is_exact(target, type):
 
 @on_each_target
 @on_each_type
-@pytest.mark.parametrize("name", ["exp", "log", "pow", "atan2", "asinh", "acosh", "atanh", "tanh"])
+@pytest.mark.parametrize(
+    "name", ["exp", "log", "pow", "atan2", "asinh", "acosh", "atanh", "tanh", "sin"]
+)
 def test_knowing_an_operands_range_changes_no_bit(target, type, name):
     """Inlining a producer shows its range, and a schedule must not change a result."""
     graph, random = Graph(), np.random.default_rng(7)
@@ -76,11 +78,13 @@ def test_knowing_an_operands_range_changes_no_bit(target, type, name):
             assert are_identical(evaluate(result, inputs), general).all()
 
 
-def nearest_to_quarter_turns(type, largest_exponent):
+@cache
+def nearest_to_quarter_turns(type):
     """For each exponent, the float that continued fractions put nearest a multiple of pi/2."""
-    precision = np.finfo(dtype_of(type)).nmant + 1
-    with mpmath.workprec(500):
-        for exponent in range(1 - precision, largest_exponent - precision + 1):
+    info, found = np.finfo(dtype_of(type)), []
+    precision = info.nmant + 1
+    with mpmath.workprec(info.maxexp + 300):
+        for exponent in range(1 - precision, info.maxexp - precision + 1):
             rest, before, denominator = mpmath.ldexp(2 / mpmath.pi, exponent), 0, 1
             while True:
                 rest = 1 / mpmath.frac(rest)
@@ -88,14 +92,15 @@ def nearest_to_quarter_turns(type, largest_exponent):
                 if following >> precision:
                     break
                 before, denominator = denominator, following
-            yield math.ldexp(denominator, exponent)
+            found.append(math.ldexp(denominator, exponent))
+    return np.array(found) * np.resize([1, 1, -1], len(found))
 
 
 @on_each_target
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
-@pytest.mark.parametrize(("type", "largest_exponent"), [(F32, 128), (F64, 40)], ids=str)
-def test_angles_beside_zeros_and_poles_keep_their_precision(target, name, type, largest_exponent):
-    x = np.array(list(nearest_to_quarter_turns(type, largest_exponent)))
+@on_each_type
+def test_angles_beside_zeros_and_poles_keep_their_precision(target, name, type):
+    x = nearest_to_quarter_turns(type)
     assert errors(name, (x,), run(target, name, type, x)).max() <= CASE[name].limits[type]
 
 
@@ -120,9 +125,15 @@ def test_bounded_functions_stay_bounded(target, name, type):
 
 
 @on_each_target
-def test_a_float64_angle_past_the_limit_counts_as_zero(target):
-    x = [2 * LARGEST_FLOAT64_ANGLE, -1e300]
-    assert [run(target, name, F64, x).tolist() for name in ("sin", "cos")] == [[0, 0], [1, 1]]
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_float64_angles_of_every_exponent(target, name):
+    exponents = np.concatenate([np.arange(1024), np.repeat(np.arange(22, 26), 50)])
+    random = np.random.default_rng(8)
+    x = np.ldexp(random.uniform(1, 2, len(exponents)), exponents)
+    x = np.concatenate(
+        [x * random.choice((-1, 1), len(x)), np.nextafter(2.0**24, [0, 2**24, 2**25])]
+    )
+    assert errors(name, (x,), run(target, name, F64, x)).max() <= CASE[name].limits[F64]
 
 
 @on_each_target

@@ -330,12 +330,13 @@ SHORT_PI_PARTS: Table = {
     ),
 }
 
-# A spare bit keeps products exact without a fused multiply-add.
-INVERSE_PI_PARTS: Table = {
+# All but the last, times a count of quarter turns below 2**24, are exact.
+HALF_PI_PARTS: Table = {
     F64: (
-        0.31830988618379064,
-        3.5832474556075335e-17,
-        5.090832193749855e-33,
+        1.570796325802803,
+        9.920935808982456e-10,
+        -1.2177051780877821e-18,
+        2.9038559739793605e-28,
     ),
 }
 
@@ -360,4 +361,27 @@ INVERSE_PI_WINDOWS = (
         2.8893635156488656e-30,
         1.2592086916704748e-39,
     ),
+)
+
+# The bits of 2**-32 / (2 * pi) after the point, 64 to a word.
+TURNS_IN_A_RADIAN = (
+    0x0000000028BE60DB,
+    0x9391054A7F09D5F4,
+    0x7D4D377036D8A566,
+    0x4F10E4107F9458EA,
+    0xF7AEF1586DC91B8E,
+    0x909374B801924BBA,
+    0x827464873F877AC7,
+    0x2C4A69CFBA208D7D,
+    0x4BAED1213A671C09,
+    0xAD17DF904E64758E,
+    0x60D4CE7D272117E2,
+    0xEF7E4A0EC7FE25FF,
+    0xF7816603FBCBC462,
+    0xD6829B47DB4D9FB3,
+    0xC9F2C26DD3D18FD9,
+    0xA797FA8B5D49EEB1,
+    0xFAF97C5ECF41CE7D,
+    0xE294A4BA9AFED7EC,
+    0x47E357421580CC11,
 )

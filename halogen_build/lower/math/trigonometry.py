@@ -1,21 +1,30 @@
 """sin, cos and tan.
 
-An angle is measured in half turns, where dropping whole turns is exact. The float32 functions
-work in float64, which makes them right for every argument at the cost of a few operations.
+A float32 angle is measured in half turns and in float64, where a few operations drop the whole
+turns from any angle. A large float64 angle needs far more work, so that work is behind a branch.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from halogen_build.ir.types import F32, F64
 from halogen_build.lower.math import coefficients
-from halogen_build.lower.math.exact import exact_product, exact_sum
-from halogen_build.lower.math.rounding import less_nearest_even, shifter
-from halogen_build.lower.math.value import Value, horner, multiply_add, odd_series, select
+from halogen_build.lower.math.exact import ordered_exact_sum
+from halogen_build.lower.math.large_angles import reduce_large_angle
+from halogen_build.lower.math.rounding import shifter
+from halogen_build.lower.math.value import (
+    Value,
+    horner,
+    multiply_add,
+    odd_series,
+    select,
+    select_rarely,
+)
 
-# Past this our digits of 1/pi run out, and a float64 angle counts as zero.
-_LARGEST_FLOAT64_ANGLE = 2.0**96
+# Up to this, multiples of the parts of pi / 2 are exact.
+_LARGE_FLOAT64_ANGLE = 2.0**24
 # Below this the sine and tangent of a float64 are the angle itself.
 _TINY_FLOAT64_ANGLE = 2.0**-27
 
@@ -23,11 +32,11 @@ _TINY_FLOAT64_ANGLE = 2.0**-27
 def sin(x: Value) -> Value:
     if x.type is F32:
         return _float32_sine(x, phase=0)
-    return select(abs(x) < _TINY_FLOAT64_ANGLE, x, _float64_sine(x, quarter_turns=0))
+    return select(abs(x) < _TINY_FLOAT64_ANGLE, x, _of_float64_angle(x, _sine))
 
 
 def cos(x: Value) -> Value:
-    return _float32_sine(x, phase=0.5) if x.type is F32 else _float64_sine(x, quarter_turns=1)
+    return _float32_sine(x, phase=0.5) if x.type is F32 else _of_float64_angle(x, _cosine)
 
 
 def tan(x: Value) -> Value:
@@ -35,7 +44,7 @@ def tan(x: Value) -> Value:
         quadrant, rest = _reduce_float32(x, step=0.5, phase=0)
         sine, cosine = _sine_of_half_turns(rest), _sine_of_half_turns(0.5 - abs(rest))
         return _tangent(quadrant, sine, cosine).cast(F32)
-    return select(abs(x) < _TINY_FLOAT64_ANGLE, x, _tangent(*_float64_sine_and_cosine(x)))
+    return select(abs(x) < _TINY_FLOAT64_ANGLE, x, _of_float64_angle(x, _tangent))
 
 
 def fast_sin(x: Value) -> Value:
@@ -98,32 +107,36 @@ def _float32_sine(x: Value, phase: float) -> Value:
     return _negated_if_odd(_sine_of_half_turns(rest), count).cast(F32)
 
 
+def _of_float64_angle(x: Value, function: Callable[[Value, Value, Value], Value]) -> Value:
+    """`function` takes the quadrant, and the sine and cosine of what remains of the angle."""
+    usual, rare = (
+        function(quadrant, *_float64_sine_and_cosine(high, low))
+        for quadrant, high, low in (_reduce_float64(x), reduce_large_angle(x))
+    )
+    return select_rarely(abs(x) > _LARGE_FLOAT64_ANGLE, rare, usual)
+
+
 def _reduce_float64(x: Value) -> tuple[Value, Value, Value]:
     """The quadrant, and the radians that remain as a sum of two floats."""
-    x = select(abs(x) > _LARGEST_FLOAT64_ANGLE, x * 0, x)
-    high, middle, low = coefficients.INVERSE_PI_PARTS[F64]
-    *large_terms, last = *exact_product(x, high), *exact_product(x, middle)
-    first, second, third = map(less_nearest_even, large_terms)
-    last = multiply_add(x, low, last)
-    nearest, quadrant = _nearest((first + second) + (third + last), 0.5, 0)
-    rest, second_error = exact_sum(first - nearest, second)
-    rest, third_error = exact_sum(rest, third)
-    rest, rest_low = exact_sum(rest, (second_error + third_error) + last)
-    pi_high, pi_low = coefficients.PI_PARTS[F64]
-    radians, error = exact_product(rest, pi_high)
-    return quadrant, radians, multiply_add(rest, pi_low, multiply_add(rest_low, pi_high, error))
+    shifted = multiply_add(x, 2 / math.pi, shifter(x))
+    count = shifted - shifter(x)
+    first, second, third, last = coefficients.HALF_PI_PARTS[F64]
+    # Each sum is exact in this order, because what is added has no larger a last bit.
+    rest, error = ordered_exact_sum(multiply_add(count, -first, x), count * -second)
+    rest, later_error = ordered_exact_sum(rest, count * -third)
+    return shifted.bits, rest, multiply_add(count, -last, error + later_error)
 
 
-def _float64_sine_and_cosine(x: Value) -> tuple[Value, Value, Value]:
-    """The quadrant, and both functions of what remains of the angle."""
-    quadrant, high, low = _reduce_float64(x)
+def _float64_sine_and_cosine(high: Value, low: Value) -> tuple[Value, Value]:
     square = high * high
     sine_tail = multiply_add(high * square, horner(square, coefficients.SIN[F64]), low)
     cosine_tail = multiply_add(square * square, horner(square, coefficients.COS[F64]), -high * low)
-    return quadrant, high + sine_tail, multiply_add(square, -0.5, cosine_tail) + 1
+    return high + sine_tail, multiply_add(square, -0.5, cosine_tail) + 1
 
 
-def _float64_sine(x: Value, quarter_turns: int) -> Value:
-    quadrant, sine, cosine = _float64_sine_and_cosine(x)
-    quadrant += quarter_turns
+def _sine(quadrant: Value, sine: Value, cosine: Value) -> Value:
     return _negated_if_odd(select((quadrant & 1).equals(0), sine, cosine), quadrant >> 1)
+
+
+def _cosine(quadrant: Value, sine: Value, cosine: Value) -> Value:
+    return _sine(quadrant + 1, sine, cosine)

@@ -139,6 +139,12 @@ def select(condition: Value, then: Value | float, otherwise: Value | float) -> V
     return typed.wrap(typed.graph.select(condition.node, *choices))
 
 
+def select_rarely(condition: Value, then: Value, otherwise: Value) -> Value:
+    """A select whose first choice is computed only when some lane takes it."""
+    is_usual = condition.apply(Op.NOT).apply(Op.LIKELY)
+    return select(is_usual, otherwise, then)
+
+
 def nan_if(condition: Value, x: Value) -> Value:
     """A NaN of all ones takes a bitwise or, which is cheaper than a blend."""
     return select(condition, -1, x.bits).as_float
