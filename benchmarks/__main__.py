@@ -9,6 +9,7 @@ import click
 
 from benchmarks.build_time import report_chains, report_commands, report_matrix
 from benchmarks.compilers import HERE, Compiler
+from benchmarks.gpu import GpuBenchmark
 from benchmarks.jit_time import report_jit
 from benchmarks.overhead import report_overhead
 from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
@@ -30,6 +31,12 @@ def _size(text: str) -> tuple[int, int]:
 
 pipelines = click.argument(
     "workloads", metavar="[PIPELINE]...", nargs=-1, type=click.Choice(PORTABLE), callback=_workloads
+)
+folder_option = click.option(
+    "--folder",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    default=HERE.parent / "build" / "benchmarks",
+    help="Holds the executables, assembly and statements, in PIPELINE/TARGET/COMPILER.",
 )
 
 
@@ -55,12 +62,7 @@ def main() -> None:
 @click.option("--rounds", default=3)
 @click.option("--best", is_flag=True, help="Report minimums, not medians, for a busy machine.")
 @click.option("--keep", is_flag=True, help="Keep the inputs, with a time.sh to run a profiler on.")
-@click.option(
-    "--folder",
-    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    default=HERE.parent / "build" / "benchmarks",
-    help="Holds the executables, assembly and statements, in PIPELINE/TARGET/COMPILER.",
-)
+@folder_option
 def run(workloads: list[Workload], params: tuple[str, ...], **options: Any) -> None:
     """Run time and peak memory of the named pipelines, or of the whole gallery.
 
@@ -114,6 +116,32 @@ def jit(workloads: list[Workload]) -> None:
 def overhead(rounds: int) -> None:
     """Time that the runtime adds to a call: parallel loops, entry checks and scratch memory."""
     report_overhead(rounds)
+
+
+@main.command()
+@pipelines
+@click.option("-s", "--size", type=_size, default="24mp", help="A name, or WIDTHxHEIGHT.")
+@click.option("--seconds", default=0.2, help="Time for each executable in each round.")
+@click.option("--rounds", default=3)
+@folder_option
+def gpu(
+    workloads: list[Workload], size: tuple[int, int], seconds: float, rounds: int, folder: Path
+) -> None:
+    """Kernel time and end-to-end time on an NVIDIA GPU, beside a copy within its memory."""
+    GpuBenchmark(size, folder).report_times(workloads, seconds, rounds)
+
+
+@main.command()
+@pipelines
+@click.option("-s", "--size", type=_size, default="640x256", help="Of the simulated run.")
+@click.option("--architecture", default="sm_80")
+@folder_option
+def ptx(workloads: list[Workload], size: tuple[int, int], architecture: str, folder: Path) -> None:
+    """Registers, spills and instructions of the CUDA kernels. It needs no GPU."""
+    from tests.gpu.device import simulator_folder
+
+    os.environ["LD_LIBRARY_PATH"] = str(simulator_folder())
+    GpuBenchmark(size, folder).report_code(workloads, architecture)
 
 
 if __name__ == "__main__":

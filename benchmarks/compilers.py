@@ -39,10 +39,15 @@ def with_cache(folder: Path) -> dict[str, str]:
     return {**os.environ, "HALOGEN_CACHE_DIR": str(folder)}
 
 
-def run(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+def run(
+    command: Command,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    with_messages: bool = False,
+) -> str:
     """The command's output. If it fails, the error holds its messages."""
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     if done.returncode:
         spelt = " ".join(map(str, command))
         raise click.ClickException(f"{spelt} exited with {done.returncode}:\n{done.stderr}")
-    return done.stdout
+    return done.stdout + done.stderr * with_messages

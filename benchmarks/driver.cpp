@@ -4,10 +4,18 @@
 //   driver time SECONDS NAME=VALUE...   print median and best seconds a call, and peak bytes
 //   driver copy SECONDS NAME=VALUE...   the same for a memcpy that moves as many bytes
 //
+// Compiled with ON_GPU, `time` includes the copies to the GPU and back, and `copy` is from one part
+// of its memory to another. There is then one more mode:
+//
+//   driver resident SECONDS NAME=VALUE...   the time of a call whose buffers stay on the GPU
+//
 // A scalar's VALUE is a number. A buffer's is MIN:EXTENT:STRIDE for each dimension, joined by
 // commas, and its elements are read from NAME.bin in the working directory.
 
 #include "HalideRuntime.h"
+#ifdef ON_GPU
+#include "HalideRuntimeCuda.h"
+#endif
 
 #include <algorithm>
 #include <chrono>
@@ -30,6 +38,10 @@ namespace {
 [[noreturn]] void fail(const std::string &message) {
     std::fprintf(stderr, "driver: %s\n", message.c_str());
     std::exit(1);
+}
+
+void check(int code) {
+    if (code) fail("error code " + std::to_string(code));
 }
 
 uint8_t *allocate(size_t bytes) {
@@ -109,6 +121,40 @@ template <typename Call> void report_time(double budget, Call call) {
     std::printf("%.9g %.9g %ld\n", samples[samples.size() / 2], samples.front(), peak_bytes());
 }
 
+#ifdef ON_GPU
+void report_copy_time(double budget, size_t traffic) {
+    halide_dimension_t dim{0, int(traffic / 16 + 1), 1};
+    halide_buffer_t from{};
+    from.type = halide_type_of<uint64_t>();
+    from.dimensions = 1;
+    from.dim = &dim;
+    halide_buffer_t to = from;
+    const halide_device_interface_t *gpu = halide_cuda_device_interface();
+    for (halide_buffer_t *each : {&from, &to}) check(halide_device_malloc(nullptr, each, gpu));
+    from.set_device_dirty();
+    report_time(budget, [&] {
+        check(halide_buffer_copy(nullptr, &from, gpu, &to));
+        check(halide_device_sync(nullptr, &to));
+    });
+}
+
+// Halide needs the flags and the copies. To Halogen they are nothing, unless a buffer is resident.
+int call_on_gpu(std::deque<Argument> &arguments, void **pointers, bool is_resident) {
+    halide_buffer_t *output = nullptr;
+    for (Argument &argument : arguments) {
+        halide_buffer_t *buffer = &argument.buffer;
+        if (argument.is_output) output = buffer;
+        if (!buffer->host || (is_resident && buffer->device)) continue;
+        buffer->set_host_dirty(!argument.is_output);
+        if (is_resident) check(halide_copy_to_device(nullptr, buffer, halide_cuda_device_interface()));
+    }
+    if (int code = pipeline_argv(pointers)) return code;
+    for (Argument &argument : arguments) {
+        if (argument.is_output && !is_resident) check(halide_copy_to_host(nullptr, &argument.buffer));
+    }
+    return is_resident ? halide_device_sync(nullptr, output) : 0;
+}
+#else
 // Reads half of the traffic and writes the other half, on the pipeline's own thread pool.
 void report_copy_time(double budget, size_t traffic) {
     static constexpr size_t chunk = 1 << 20;
@@ -128,12 +174,13 @@ void report_copy_time(double budget, size_t traffic) {
         halide_do_par_for(nullptr, task, 0, tasks, reinterpret_cast<uint8_t *>(&copy));
     });
 }
+#endif
 
 }  // namespace
 
 int main(int argc, char **argv) {
     const std::string mode = argc > 1 ? argv[1] : "";
-    const bool timed = (mode == "time" || mode == "copy") && argc > 2;
+    const bool timed = (mode == "time" || mode == "copy" || mode == "resident") && argc > 2;
     if (!timed && mode != "run") fail("usage: driver run|time SECONDS|copy SECONDS NAME=VALUE...");
     std::map<std::string, std::string> values;
     for (int i = timed ? 3 : 2; i < argc; i++) {
@@ -155,10 +202,12 @@ int main(int argc, char **argv) {
         traffic += argument.bytes;
     }
 
-    auto call = [&] {
-        if (int code = pipeline_argv(pointers.data())) fail("error code " + std::to_string(code));
-    };
-    if (mode == "time") {
+#ifdef ON_GPU
+    auto call = [&] { check(call_on_gpu(arguments, pointers.data(), mode == "resident")); };
+#else
+    auto call = [&] { check(pipeline_argv(pointers.data())); };
+#endif
+    if (mode == "time" || mode == "resident") {
         report_time(std::stod(argv[2]), call);
     } else if (mode == "copy") {
         report_copy_time(std::stod(argv[2]), traffic);

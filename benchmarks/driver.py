@@ -15,8 +15,21 @@ SOURCE = HERE / "driver.cpp"
 FUNCTION = "pipeline"
 
 
-def compile_driver(headers: Path, driver_object: Path, compiler: str = "g++") -> None:
-    run([compiler, "-std=c++17", "-O2", "-I", headers, "-c", SOURCE, "-o", driver_object])
+def compile_driver(
+    headers: Path, driver_object: Path, compiler: str = "g++", on_gpu: bool = False
+) -> None:
+    flags = ["-std=c++17", "-O2", *["-DON_GPU"] * on_gpu, "-I", headers]
+    run([compiler, *flags, "-c", SOURCE, "-o", driver_object])
+
+
+def shared_object(folder: Path) -> Path:
+    """The driver for every library under a folder, compiled against Halide's own header."""
+    import halide
+
+    path = folder / "driver.o"
+    if not path.exists() or path.stat().st_mtime < SOURCE.stat().st_mtime:
+        compile_driver(Path(halide.install_dir(), "include"), path)
+    return path
 
 
 def link(driver_object: Path, library: Path, compiler: str = "g++") -> Path:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import click
-import halide
 import numpy as np
 
 from benchmarks import driver
@@ -74,7 +73,7 @@ class RunTimeBenchmark:
             call = driver.Call(arguments, self.folder / workload.name / size)
             call.folder.mkdir(exist_ok=True)
             for target, executables in builds.items():
-                _check_agreement(workload, call, executables)
+                check_agreement(workload, call, executables)
                 for threads in self.threads:
                     yield (size, target, threads), self._time(call, executables, threads)
             if self.keep:
@@ -99,13 +98,7 @@ class RunTimeBenchmark:
             stamp.unlink(missing_ok=True)
             run(command)
             stamp.write_text(recipe)
-        return driver.link(self._driver_object(), folder / f"{driver.FUNCTION}.a")
-
-    def _driver_object(self) -> Path:
-        path = self.folder / "driver.o"
-        if not path.exists() or path.stat().st_mtime < driver.SOURCE.stat().st_mtime:
-            driver.compile_driver(Path(halide.install_dir(), "include"), path)
-        return path
+        return driver.link(driver.shared_object(self.folder), folder / f"{driver.FUNCTION}.a")
 
     def _time(self, call: driver.Call, executables: list[Path], threads: int) -> Row:
         def seconds(timings: Sequence[driver.Timing]) -> float:
@@ -126,7 +119,7 @@ class RunTimeBenchmark:
         return Row(seconds(theirs), seconds(ours), floor, *peaks)
 
 
-def _check_agreement(workload: Workload, call: driver.Call, executables: list[Path]) -> None:
+def check_agreement(workload: Workload, call: driver.Call, executables: list[Path]) -> None:
     theirs, ours = (call.results([path]) for path in executables)
     for name in theirs:
         agree = np.isclose(ours[name], theirs[name], rtol=0, atol=workload.tolerance)

@@ -29,14 +29,16 @@ class Matmul:
             # into shared memory.
             xi, yi, lane, row = hl.vars("xi yi lane row")
             ko, ki = hl.RVar("ko"), hl.RVar("ki")
+            guard = hl.TailStrategy.GuardWithIf
             for stage in (output, product, product.update()):
-                stage.tile(x, y, lane, row, 4, 4).vectorize(lane).unroll(row)
-            output.gpu_tile(x, y, xi, yi, 16, 16)
+                stage.tile(x, y, lane, row, 4, 4, guard).vectorize(lane).unroll(row)
+            output.gpu_tile(x, y, xi, yi, 16, 16, guard)
             product.compute_at(output, x).gpu_threads(x, y)
             product.update().split(k.x, ko, ki, 16).reorder(lane, row, ki, x, y, ko)
             product.update().gpu_threads(x, y)
-            for matrix in (self.left, self.right):
-                matrix.in_().compute_at(product, ko).vectorize(hl._0, 4).gpu_threads(hl._0, hl._1)
+            left, right = (each.in_().compute_at(product, ko) for each in (self.left, self.right))
+            left.split(hl._1, hl._1, yi, 16).unroll(hl._1).gpu_threads(hl._0, yi)
+            right.vectorize(hl._0, 4).gpu_threads(hl._0, hl._1)
             return
 
         # A block of the product stays in registers while k runs over a packed panel of right.

@@ -23,6 +23,9 @@ from halogen_build.lower.gpu.kernels import arithmetic_of
 from halogen_build.lower.gpu.memory import VECTOR_BYTES
 from halogen_build.support.target import Target, TargetFeature
 
+# So many threads cannot run short of registers, even if each takes the most that it can.
+_NEVER_SHORT = 256
+
 
 def kernels_text(module: s.Module, target: Target) -> str:
     shared = Globals(module.name, {})
@@ -49,8 +52,8 @@ class _KernelValues(Values):
             return super().compute(node)
         # LLVM would extend a factor that is not negative with zeros, and miss this instruction.
         a, b = (self.b.resize(self(arg), I32) for arg in node.args)
-        text = f'call i64 asm "mul.wide.s32 $0, $1, $2;", "=l,r,r"({a}, {b}) nounwind willreturn memory(none)'
-        return self.b.pure(INDEX, text, a, b)
+        text = f'call i64 asm "mul.wide.s32 $0, $1, $2;", "=l,r,r"({a}, {b})'
+        return self.b.pure(INDEX, f"{text} nounwind willreturn memory(none)", a, b)
 
     def address(self, storage: Storage, offset: Node) -> Value:
         """Adds the thread's part, then parameters, then what loops change, and last the constant.
@@ -117,9 +120,11 @@ class _KernelFunction(Statements):
         shared = b.effect(HANDLE, "addrspacecast ptr addrspace(3) @shared to ptr")
         self.value.bind(kernel.shared, shared)
         self.block(kernel.body)
+        # Told the size of a small block, ptxas may spill registers to fit one more on a processor.
+        limit = f'"nvvm.maxntid"="{kernel.thread.high + 1}"' * (kernel.thread.high >= _NEVER_SHORT)
         self.value.module.definitions.append(
             f"define ptx_kernel void @{kernel.name}({', '.join(parameters)}) convergent nounwind "
-            f'"no-builtins" "nvvm.maxntid"="{kernel.thread.high + 1}" {{\n{b.text()}\nret void\n}}'
+            f'"no-builtins" {limit} {{\n{b.text()}\nret void\n}}'
         )
 
     def statement(self, statement: s.Statement) -> None:

@@ -20,17 +20,17 @@ simulated_only = pytest.mark.skipif(IS_REAL, reason="it needs the simulator's ch
 
 
 @cache
-def simulator_folder():
+def simulator_folder(compiler="g++", options="-O2"):
     """A folder that holds the simulator under the driver's names."""
     text = b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir()))
-    folder = BUILDS / hashlib.sha256(text).hexdigest()[:16]
+    folder = BUILDS / hashlib.sha256(text + f"{compiler} {options}".encode()).hexdigest()[:16]
     if not (folder / "libcuda.so.1").exists():
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            flags = "-std=c++17 -O2 -Wall -Werror -shared -fPIC -fvisibility=hidden"
+            flags = f"-std=c++17 {options} -Wall -Werror -shared -fPIC -fvisibility=hidden"
             built = Path(scratch, "libcuda.so.1")
             command = [*flags.split(), "-Wl,-soname,libcuda.so.1", SOURCES / "driver.cpp"]
-            subprocess.run([require_tool("g++"), *command, "-o", built], check=True)
+            subprocess.run([require_tool(compiler), *command, "-o", built], check=True)
             Path(scratch, "libcuda.so").symlink_to("libcuda.so.1")  # The name that Halide opens.
             for name in ("libcuda.so", "libcuda.so.1"):
                 os.replace(Path(scratch, name), folder / name)
@@ -65,20 +65,29 @@ def take_fault():
     return message.value.decode()
 
 
-def watched(function, allows_unwritten_reads=False):
+class TooLongError(Exception):
+    """The kernels would take too long to simulate."""
+
+
+def watched(function, allows_unwritten_reads=False, most_instructions=-1):
     """The function, run on memory that is full of junk. The simulator's faults are raised."""
-    driver()
+    simulator = driver()
     if IS_REAL:
         return function
 
+    def configure(allows_unwritten_reads, most_instructions):
+        simulator.simulator_allow_unwritten_reads(allows_unwritten_reads)
+        simulator.simulator_limit_instructions(ctypes.c_int64(most_instructions))
+
     def call(*arguments):
-        driver().simulator_forget_contents()
-        driver().simulator_allow_unwritten_reads(allows_unwritten_reads)
+        simulator.simulator_forget_contents()
+        configure(allows_unwritten_reads, most_instructions)
         try:
             return function(*arguments)
         finally:
-            driver().simulator_allow_unwritten_reads(False)
-            fault = take_fault()
+            configure(False, -1)
+            if (fault := take_fault()).startswith("too long"):
+                raise TooLongError
             assert not fault, fault
 
     return call

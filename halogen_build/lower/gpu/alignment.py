@@ -33,15 +33,13 @@ class Aligned(NamedTuple):
 
 
 def aligned_body(graph: Graph, body: Block, inner: int, own: Collection[Storage]) -> Aligned:
-    """`inner` has all that varies within the grid. `own` are the arrays that the kernel lays out."""
+    """`inner` has all that varies within the grid. The kernel lays out its `own` arrays."""
     widths: dict[Storage, int] = {}
     in_lanes: set[Node] = set()
     for loop in walk(body):
         if not isinstance(loop, For) or loop.style is not LoopStyle.VECTORIZED:
             continue
-        for node in postorder(
-            all_values(loop.body), lambda each: not each.depends & loop.symbol.bit
-        ):
+        for node in postorder(all_values(loop.body)):
             if node.op is Op.LOAD and node.payload not in own:
                 step = terms_of(node.args[0])[0].get(graph.symbol(loop.symbol), 0)
                 width = math.gcd(step * loop.extent.constant, VECTOR_BYTES // node.type.bytes)

@@ -57,7 +57,17 @@ class _Copies:
         self._graph = plan.context.graph
         self._on_host, self._on_device = (_touched(nest, side) for side in (False, True))
         self._mirrors: dict[Storage, Node] = {}  # Of the arrays that are in scope.
-        self._finished_jobs: set[Storage] = set()
+        buffers = plan.arguments.buffers.values()
+        allocated = (each.storage for each in walk(nest) if isinstance(each, Allocate))
+        outputs = (buffer.storage for buffer in buffers if buffer.parameter.is_output)
+        changing = self._on_device & sum({storage.bit for storage in (*allocated, *outputs)})
+        # These run at once. A launch does not wait, so the two sides overlap without a job.
+        self._jobs_in_line = {
+            each.job
+            for each in walk(nest)
+            if isinstance(each, Spawn)
+            if _touched(each.body, True) or _touched(each.body, False) & changing
+        }
 
     def around(self, nest: Block) -> Block:
         graph, arguments = self._graph, self._plan.arguments
@@ -123,10 +133,8 @@ class _Copies:
                 *[statement] * bool(statement.storage.bit & self._on_host),
             )
         if isinstance(statement, Join):
-            return () if statement.job in self._finished_jobs else (statement,)
-        if isinstance(statement, Spawn) and self._shares_with_kernels(statement.body):
-            # A launch does not wait for its kernel, so the two sides overlap without a job.
-            self._finished_jobs.add(statement.job)
+            return () if statement.job in self._jobs_in_line else (statement,)
+        if isinstance(statement, Spawn) and statement.job in self._jobs_in_line:
             return self._block(statement.body, ready)
 
         # Mirrors are not for several threads, and a loop on the host need not ask each time round.
@@ -146,10 +154,6 @@ class _Copies:
             return (*calls, replace(self._on_device_addresses(statement, ready), writes=()))
         inherited = ready if is_whole else {use: ready[use] for use in ready if use not in uses}
         return (*calls, with_blocks(statement, lambda inner: self._block(inner, inherited)))
-
-    def _shares_with_kernels(self, block: Block) -> bool:
-        changing = sum(storage.bit for storage in self._mirrors if not storage.is_read_only)
-        return bool(_touched(block, True) or _touched(block, False) & self._on_device & changing)
 
     def _uses(self, statement: Statement) -> dict[_Use, bool]:
         """Whether each is a write."""
@@ -185,8 +189,8 @@ def _refuse_sharing_between_sides(loop: For, uses: Mapping[_Use, bool]) -> None:
     for (storage, on_device), writes in uses.items():
         if writes and (storage, not on_device) in uses:
             raise HalideError(
-                f"{storage.name} is changed inside the parallel loop {loop.symbol.name}, where both "
-                "the CPU and the GPU use it.",
+                f"{storage.name} is changed inside the parallel loop {loop.symbol.name}, where "
+                "both the CPU and the GPU use it.",
                 loop.location,
                 "Make the loop serial, or run all of its stages on one side.",
             )

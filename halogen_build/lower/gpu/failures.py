@@ -7,6 +7,7 @@ other thread goes on with values that were never computed.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from halogen_build.algebra.rewrite import guarded
 from halogen_build.ir.node import Node, Storage
@@ -81,9 +82,8 @@ class Failures:
             else:
                 repeats = isinstance(statement, For) and has_checks(statement.body)
                 inherited = repeats or (may_have_failed and waits)
-                changed = (
-                    with_blocks(statement, lambda b, i=inherited: self._block(b, barrier, i)),
-                )  # type: ignore[misc]
+                inner = partial(self._block, barrier=barrier, may_have_failed=inherited)
+                changed = (with_blocks(statement, inner),)
             result += guarded(graph, is_well, changed) if may_have_failed and not waits else changed
             may_have_failed = has_checks((statement,)) or (
                 may_have_failed and not is_barrier(statement)

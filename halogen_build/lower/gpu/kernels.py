@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from halogen_build.algebra.graph import Graph
+from halogen_build.algebra.linear import combine
 from halogen_build.algebra.rewrite import Rewriter, substitution
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of
 from halogen_build.ir.ops import Op
@@ -18,7 +20,6 @@ from halogen_build.ir.statements import (
     Kernel,
     Let,
     LoopStyle,
-    Partition,
     Statement,
     all_values,
     bound_in,
@@ -38,16 +39,14 @@ from halogen_build.lower.gpu.memory import USUAL_SHARED_BYTES, VECTOR_BYTES, Mem
 from halogen_build.lower.gpu.nesting import grid_of
 from halogen_build.lower.gpu.operands import Operands, separate_invariants
 from halogen_build.lower.gpu.sizes import Sizes
+from halogen_build.lower.gpu.slabs import Slabs
 from halogen_build.lower.gpu.threads import Threads, fix_thread_extents
 from halogen_build.lower.hints import move_hints_to_conditions
-from halogen_build.lower.loops import new_counter
 from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.unroll import unroll_loops
 from halogen_build.support.target import Target, TargetFeature
 
 LAUNCH = "halogen_cuda_launch"
-# A GPU's limit in y and z. Keeping to it in x too keeps what a kernel counts within 32 bits.
-_MOST_BLOCKS = 65_535
 
 
 def arithmetic_of(target: Target) -> Target:
@@ -84,73 +83,57 @@ class KernelMaker:
 
     def _launch(self, memory: Memory) -> Block:
         graph = self._graph
-        views: dict[Storage, Storage] = {}
-        body = self._versions(memory, views)
-        body = self._threads.distribute(body, self._sizes)
+        body = self._threads.distribute(self._versions(memory), self._sizes)
         body = unroll_loops(self._context, transform(body, _lanes_as_copies))
         failures = Failures(self._context) if has_checks(body) else None
         if failures:
             memory.local.append(failures.of_thread)
             memory.add_shared(graph, failures.of_block, graph.index(1))
-        barrier = barrier_for([*memory.overlaps, *memory.shared, *views.values()])
+        barrier = barrier_for([*memory.overlaps, *memory.shared, *memory.views.values()])
         body = transform(body, lambda each: (barrier if is_barrier(each) else each,))
-        launch = self._in_slabs(
-            failures.in_kernel(body, barrier) if failures else body, memory, views
-        )
-        launch = failures.around_launch(launch) if failures else launch
-        allocations = [Allocate(*each, on_stack=False) for each in memory.scratch.items()]
-        return (*allocations, *launch, *map(Free, memory.scratch))
+        if not failures:
+            return self._in_slabs(body, memory)
+        return failures.around_launch(self._in_slabs(failures.in_kernel(body, barrier), memory))
 
-    def _versions(self, memory: Memory, views: dict[Storage, Storage]) -> Block:
+    def _versions(self, memory: Memory) -> Block:
         """The body for aligned interiors, that for other interiors and that for the border."""
         graph, loops = self._graph, self._grid.loops
         border = with_barriers(memory.body, memory.overlaps)
         is_inside, interior = interior_of(self._context, loops, border)
         if not self._context.options.literal:
-            inner = bound_in(interior) | sum(loop.symbol.bit for loop in loops) | READS_MEMORY
+            inner = bound_in((*loops, *interior)) | memory.slot.bit | READS_MEMORY
             aligned = aligned_body(graph, interior, inner, {*memory.local, *memory.shared})
-            views.update(aligned.views)
+            memory.views = aligned.views
             own = sum(storage.bit for storage in memory.local)
             border = with_whole_patches(self._context, border, loops, own)
             if aligned.views:
                 interior = (If(aligned.condition, aligned.body, interior),)
         return interior if is_inside is graph.true else (If(is_inside, interior, border),)
 
-    def _in_slabs(self, body: Block, memory: Memory, views: dict[Storage, Storage]) -> Block:
-        """Launches the grid in as many parts as its size takes."""
-        graph = self._graph
-        slabs, blocks, shape, counters = [], [], [graph.index(1)] * 3, {}
-        for axis, loop in enumerate(self._grid.loops):
-            count = graph.ceil_div(loop.extent, _MOST_BLOCKS)
-            slab = new_counter(self._context, f"{loop.symbol.name}.slab", count)
-            first = graph.mul(graph.symbol(slab), _MOST_BLOCKS)
-            block = graph.new_symbol(
-                loop.symbol.name, low=0, high=min(loop.symbol.high, _MOST_BLOCKS - 1)
-            )
-            counters[graph.symbol(loop.symbol)] = graph.add(first, graph.symbol(block))
-            shape[axis] = graph.min(graph.sub(loop.extent, first), _MOST_BLOCKS)
-            slabs.append(For(slab, count, (), partition=Partition.Never))
-            blocks.append(block)
-        counters = {old: new for old, new in counters.items() if old.op is Op.SYMBOL}
-        body = substitution(graph, counters).block(body)
+    def _in_slabs(self, body: Block, memory: Memory) -> Block:
+        graph, scratch = self._graph, memory.scratch
+        taken = combine(graph, [(size, storage.type.bytes) for storage, size in scratch.items()])
+        slabs = Slabs(self._context, self._grid.loops, taken if scratch else None)
+        place = substitution(graph, {**slabs.counters, graph.symbol(memory.slot): slabs.slot})
         shared = graph.new_storage("shared", U8)
-        body = _declarations(self._context, memory, shared, views) + body
-        name = re.sub(r"\W", "_", self._grid.loops[0].symbol.name, flags=re.ASCII)
-        kernel = Kernel(
-            f"kernel_{len(self._kernels)}_{name}", blocks, self._threads.symbol, shared, body
+        body = _declarations(graph, memory, shared) + place.block(body)
+        label = re.sub(r"\W", "_", self._grid.loops[0].symbol.name, flags=re.ASCII)
+        name = f"kernel_{len(self._kernels)}_{label}"
+        self._kernels.append(
+            kernel := Kernel(name, slabs.blocks, self._threads.symbol, shared, body)
         )
-        values = self._finish(kernel, views)
-        self._kernels.append(kernel)
-        shape += [
-            graph.index(self._threads.count),
-            graph.round_up(memory.shared_bytes, VECTOR_BYTES),
+        values = self._finish(kernel, memory.views)
+
+        shared_bytes = graph.round_up(memory.shared_bytes, VECTOR_BYTES)
+        shape = words(graph, [*slabs.shape, graph.index(self._threads.count), shared_bytes])
+        code, count = graph.address(self._code), graph.index(len(values))
+        arguments = code, graph.string(name), shape, count, words(graph, values)
+        launch = Call(LAUNCH, arguments, can_fail=True, writes=tuple(kernel.written))
+        allocations = [
+            Allocate(storage, self._sizes.product(size, slabs.slots), on_stack=False)
+            for storage, size in scratch.items()
         ]
-        arguments = graph.address(self._code), graph.string(kernel.name), words(graph, shape)
-        arguments += graph.index(len(values)), words(graph, values)
-        launch: Block = (Call(LAUNCH, arguments, can_fail=True, writes=tuple(kernel.written)),)
-        for loop_of_slabs in slabs:
-            launch = (replace(loop_of_slabs, body=launch),)
-        return launch
+        return (*allocations, *slabs.around((launch,)), *map(Free, scratch))
 
     def _finish(self, kernel: Kernel, views: dict[Storage, Storage]) -> list[Node]:
         """Gives the kernel its parameters, and returns what the host passes for them."""
@@ -173,17 +156,15 @@ class KernelMaker:
         return [*map(graph.address, arrays), *scalars.values()]
 
 
-def _declarations(
-    context: Context, memory: Memory, shared: Storage, views: dict[Storage, Storage]
-) -> Block:
-    graph = context.graph
+def _declarations(graph: Graph, memory: Memory, shared: Storage) -> Block:
     declarations: list[Statement] = []
     for storage in memory.local:
         declarations.append(Allocate(storage, graph.index(storage.size or 1), on_stack=True))
     for storage, start in memory.shared.items():
         storage.alignment = VECTOR_BYTES
         declarations.append(Let(storage, graph.address(shared, start)))
-    return (*declarations, *(Let(view, graph.address(storage)) for storage, view in views.items()))
+    declarations += [Let(view, graph.address(storage)) for storage, view in memory.views.items()]
+    return tuple(declarations)
 
 
 def _lanes_as_copies(statement: Statement) -> Block:
@@ -194,4 +175,4 @@ def _lanes_as_copies(statement: Statement) -> Block:
 
 
 def _without_hint(node: Node) -> Node:
-    return node.args[0] if node.op is Op.LIKELY else node
+    return node.args[0] if node.op in (Op.LIKELY, Op.PROMISE_CLAMPED) else node

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import combine, terms_of
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import Node, Storage
+from halogen_build.ir.node import Node, Storage, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -48,9 +49,11 @@ _LARGEST_AUTOMATIC_LOCAL = 16 << 10
 class Memory:
     body: Block
     shared_bytes: Node
+    slot: Symbol  # Stands for the block's place among those that run together.
     local: list[Storage] = field(default_factory=list)
     shared: dict[Storage, Node] = field(default_factory=dict)  # The byte at which each starts.
-    scratch: dict[Storage, Node] = field(default_factory=dict)  # The elements of the whole grid.
+    scratch: dict[Storage, Node] = field(default_factory=dict)  # The elements for one block.
+    views: dict[Storage, Storage] = field(default_factory=dict)  # Aliases known to be aligned.
     # For each array that threads may share, the bits of those that are ever in the same memory.
     overlaps: dict[Storage, int] = field(default_factory=dict)
     # Some of the shared memory has a size that is known only at run time, and need not be there.
@@ -65,14 +68,14 @@ class MemoryPlanner:
     def __init__(
         self, context: Context, grid: Grid, threads: Threads, sizes: Sizes, spills: bool
     ) -> None:
-        """With `spills`, an array whose size is not constant is shared only if the schedule says."""
+        """With `spills`, an array of no constant size is shared only if the schedule says so."""
         self._context = context
         self._graph = context.graph
         self._grid = grid
         self._threads = threads
         self._sizes = sizes
         self._spills = spills
-        self._memory = Memory((), context.graph.zero)
+        self._memory = Memory((), context.graph.zero, context.graph.new_symbol("slot", low=0))
         self._bases: dict[Storage, Node] = {}
         self._own: dict[Storage, Storage] = {}  # What each thread keeps in place of a shared array.
         self._spans: dict[Storage, range] = {}  # Of bytes of shared memory.
@@ -122,14 +125,11 @@ class MemoryPlanner:
                 if is_of_group:
                     self._live.pop(statement.storage, None)
             elif not _checks_a_size(statement):
-                inner = (
-                    [*around, statement]
-                    if isinstance(statement, For) and is_thread_loop(statement)
-                    else around
-                )
+                loops = [statement] if isinstance(statement, For) else []
+                inside = [*around, *filter(is_thread_loop, loops)]
                 result.append(
-                    with_blocks(statement, lambda b, i=inner: self._without_allocations(b, i))
-                )  # type: ignore[misc]
+                    with_blocks(statement, partial(self._without_allocations, around=inside))
+                )
         return tuple(result)
 
     def _allocate(self, request: Allocate, around: list[For], group: Block | None) -> None:
@@ -147,14 +147,14 @@ class MemoryPlanner:
                 f"{storage.name} cannot be kept in registers, because a thread may use values "
                 "that another computes.",
                 request.location,
-                "Give its stages and its consumer the same gpu_threads loops, or leave out store_in.",
+                "Give its stages and its consumer the same thread loops, or leave out store_in.",
             )
         is_automatic = kind is not MemoryType.GPUShared
         would_spill = is_automatic and (group is None or (self._spills and not storage.size))
         if kind is MemoryType.Heap or would_spill:
-            self._memory.scratch[storage] = self._repeat(
-                request, [*self._grid.loops[::-1], *around]
-            )
+            size = self._memory.scratch[storage] = self._repeat(request, around)
+            start = self._graph.mul(self._graph.symbol(self._memory.slot), size)
+            self._bases[storage] = self._graph.add(start, self._bases[storage])
         elif (size := self._repeat(request, around)).constant is None:
             self._unsized[storage] = size
             self._memory.could_spill |= is_automatic
@@ -185,8 +185,8 @@ class MemoryPlanner:
         if start + size > limit:
             parts = ", ".join(f"{len(self._spans[each]):,} for {each.name}" for each in self._live)
             raise HalideError(
-                f"A block would need {start + size:,} bytes of shared memory ({parts}), but a GPU of "
-                f"capability {target.cuda_capability / 10} has {limit:,}.",
+                f"A block would need {start + size:,} bytes of shared memory ({parts}), but a "
+                f"GPU of capability {target.cuda_capability / 10} has {limit:,}.",
                 request.location,
                 "Use a smaller tile, or call store_in(hl.MemoryType.Heap) to use global memory.",
             )

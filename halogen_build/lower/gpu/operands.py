@@ -67,7 +67,11 @@ def separate_invariants(graph: Graph, body: Block, inner: int) -> Block:
         if op is Op.MUL:
             x, factor = sorted(node.args, key=lambda side: not side.depends & inner)
             if not factor.depends & inner:
-                return graph.add(*(graph.mul(part, factor) for part in parts(x)))
+                # The rows of a stencil then differ only by a parameter.
+                varying, rest = split_by(graph, x, inner)
+                return graph.add(
+                    graph.mul(combine(graph, varying.items()), factor), graph.mul(rest, factor)
+                )
         if op is Op.SELECT:
             (u, a), (v, b) = map(parts, node.args[1:])
             return graph.add(a, graph.select(node.args[0], u, v)) if a is b else node

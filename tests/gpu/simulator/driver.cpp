@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 
 #include "launch.h"
@@ -30,6 +31,7 @@ struct Device {
     bool is_initialized = false;
     Heap heap;
     Clock clock;
+    uint64_t instructions_left = -1;
     Result sticky = SUCCESS;
     std::string fault;
     std::map<std::string, int64_t> counts;
@@ -118,13 +120,18 @@ void launch(const Kernel &kernel, Shape grid, Shape block, uint32_t shared_bytes
     require(shared_bytes <= kernel.most_dynamic_shared_bytes, INVALID_VALUE,
             "too much shared memory");
     Launch run(kernel, device.heap, device.clock, shared_bytes, values);
+    run.most_instructions = device.instructions_left;
     try {
         run.run(grid, block);
     } catch (const Fault &fault) {
         device.sticky = report(fault);
     }
+    device.instructions_left -= std::min(run.instructions, device.instructions_left);
     device.counts["instructions"] += run.instructions;
     device.counts["threads"] += grid.count() * block.count();
+    if (const char *path = getenv("SIMULATED_GPU_REPORT")) {
+        std::ofstream(path) << device.counts["instructions"];
+    }
 }
 
 int attribute(int which) {
@@ -195,7 +202,8 @@ API(CONTEXT, cuModuleGetFunction, (Kernel **kernel, Module *module, const char *
     require(module->count(name), NOT_FOUND, "no such kernel");
     *kernel = &module->at(name))
 API(CONTEXT, cuFuncSetAttribute, (Kernel *kernel, int which, unsigned bytes),
-    require(which == 8 && bytes <= MOST_SHARED_BYTES, INVALID_VALUE, "too much shared memory");
+    require(which == 8, NOT_SUPPORTED, "the simulator does not know this attribute");
+    if (bytes > MOST_SHARED_BYTES) return INVALID_VALUE;
     kernel->most_dynamic_shared_bytes = bytes)
 API(CONTEXT, cuLaunchKernel,
     (Kernel *kernel, unsigned x, unsigned y, unsigned z, unsigned block_x, unsigned block_y,
@@ -246,6 +254,8 @@ API(NOTHING, simulator_take_fault, (char *message, int size),
     snprintf(message, size, "%s", device.fault.c_str());
     device.fault.clear();
     device.sticky = SUCCESS)
+// A kernel that would take the total past this many instructions fails as "too long".
+API(NOTHING, simulator_limit_instructions, (int64_t count), device.instructions_left = count)
 API(NOTHING, simulator_allow_unwritten_reads, (int allows),
     device.clock.allows_unwritten_reads = allows)
 // Fills all memory with junk, so that what an earlier run left in a pool cannot hide a missing copy.

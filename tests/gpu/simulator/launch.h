@@ -11,7 +11,7 @@ struct Shape {
 
 class Launch {
 public:
-    uint64_t instructions = 0;
+    uint64_t instructions = 0, most_instructions = -1;
 
     Launch(const Kernel &kernel, Heap &heap, Clock &clock, uint32_t shared_bytes, void **values)
         : kernel(kernel),
@@ -25,8 +25,8 @@ public:
     }
 
     void run(Shape grid, Shape block) {
-        threads.assign(block.count(), {kernel.registers, {"local memory", kernel.local_bytes}});
-        for (size_t index = 0; index < threads.size(); index++) {
+        for (size_t index = 0; index < block.count(); index++) {
+            threads.push_back({kernel.registers, {"local memory", kernel.local_bytes}});
             uint64_t *registers = threads[index].registers.data();
             set_position(registers + TID, index, block);
             std::copy_n(&block.x, 3, registers + NTID);
@@ -37,7 +37,7 @@ public:
             for (Thread &thread : threads) {
                 set_position(&thread.registers[CTAID], index, grid);
                 thread.next = 0;
-                thread.local.forget();
+                if (kernel.local_bytes) thread.local.forget();
             }
             shared.forget();
             run_block(index);
@@ -91,7 +91,7 @@ private:
         uint64_t *registers = thread.registers.data();
         while (thread.next < kernel.code.size()) {
             const Instruction &in = kernel.code[thread.next++];
-            instructions++;
+            if (++instructions > most_instructions) throw Fault{LAUNCH_FAILED, "too long"};
             if ((registers[in.guard] & 1) == in.is_guard_negated) continue;
             uint64_t &result = registers[in.slots[0]];
             uint64_t x = registers[in.slots[1]], y = registers[in.slots[2]];

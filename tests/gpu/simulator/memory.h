@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 
 #include "ptx.h"
 
@@ -34,11 +36,11 @@ public:
 
     void forget() {
         std::fill(bytes.begin(), bytes.end(), 0xFF);
-        std::fill(history.begin(), history.end(), History{});
+        history = Histories(bytes.size());
     }
 
     void note_copy(uint64_t offset, uint64_t size) {
-        std::fill_n(history.begin() + offset, size, History{{1, 0}, {}});
+        std::fill_n(&history[offset], size, History{{1, 0}, {}});
     }
 
     // A loop of compare-and-swap starts with a plain read of what others are changing.
@@ -91,8 +93,14 @@ private:
         Touch write, read;
     };
 
+    // calloc, unlike a vector, takes no memory for the pages that stay untouched.
+    struct Histories : std::unique_ptr<History[], void (*)(void *)> {
+        explicit Histories(size_t size)
+            : unique_ptr(static_cast<History *>(calloc(size + 1, sizeof(History))), free) {}
+    };
+
     const char *name;
-    std::vector<History> history;
+    Histories history;
 
     // A compare-and-swap of one byte takes the whole word.
     void check_written(const Clock &clock, uint64_t offset, uint64_t size, bool any_will_do) const {
@@ -110,7 +118,7 @@ private:
     }
 
     [[noreturn]] void fail(const char *what, const History *byte) const {
-        std::string place = ", at byte " + std::to_string(byte - history.data()) + " of " + name;
+        std::string place = ", at byte " + std::to_string(byte - history.get()) + " of " + name;
         throw Fault{ILLEGAL_ADDRESS, what + place};
     }
 };
