@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import starmap
+
 from halogen_build.lower.plan import Footprint, Func, Source, Stage
 from halogen_build.lower.planning import Plan
 
@@ -30,7 +32,8 @@ def sharing_of_arguments(plan: Plan) -> str:
         )
 
     for func in reversed(plan.funcs):
-        if not func.buffers and is_read_in_step(func):
+        updates = [(stage, stage.reads[func]) for stage in func.stages if func in stage.reads]
+        if not func.buffers and is_read_in_step(func) and all(starmap(_reads_own_point, updates)):
             in_step.add(func)
 
     def sharing(source: Source | None) -> str:

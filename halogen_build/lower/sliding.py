@@ -61,8 +61,8 @@ def find_slides(func: Func, region: Region, loops: Sequence[OpenLoop]) -> list[S
                 ways = {direction(end, loop.symbol) for end in span} - {0}
                 if ways in ({1}, {-1}) and not depends_of(span) & inner_symbols:
                     slides.append(Slide(loop, moving[0], 1 if ways == {1} else -1))
-        if any(is_folded[d] for d in moving):
-            break  # The fold overwrites what an outer loop could reuse.
+        if any(is_folded[d] or not is_separable(func, d) for d in moving):
+            break  # A fold or an update overwrites what an outer loop could reuse.
         inner_symbols |= bit
         inner_shapes |= loop.shape_depends
     return slides

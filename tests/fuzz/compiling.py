@@ -45,7 +45,7 @@ def compiling(is_literal, is_optimized):
         (cache, "store", lambda key, data: None),
     ]
     if not is_optimized:
-        replacements.append((llvm, "optimize", lambda module, machine: None))
+        replacements.append((llvm, "optimize", lambda *_: None))
         replacements.append((binding.Target, "create_target_machine", quick_machine))
     reached.clear()
     reached.add("optimized by LLVM" if is_optimized else "not optimized by LLVM")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import halogen_build as hl
-from tests.helpers.pipelines import check, image, noise, scalar, u, x
+from tests.helpers.pipelines import check, image, noise, scalar, u, x, y
 
 
 def test_a_where_clause_between_two_rvars_does_not_enlarge_the_input():
@@ -60,3 +60,30 @@ def test_an_accumulator_in_folded_storage():
     f[x] = total[x]
     total.fold_storage(x, 4)
     check(f.vectorize(x, 4), np.arange(9) + a.sum(), np.int32)
+
+
+def test_a_promise_about_parameters_alone():
+    table, f = hl.funcs("table f")
+    table[x] = x * 3
+    f[x] = table[hl.unsafe_promise_clamped(scalar(hl.Int(32), 2), 0, scalar(hl.Int(32), 5))]
+    table.compute_root()
+    check(f, [6, 6], np.int32)
+
+
+def test_an_update_that_overwrites_earlier_iterations_is_recomputed():
+    row, f = hl.funcs("row f")
+    row[x] = x
+    row[2] = row[1]
+    row[x] = x
+    f[x, y] = row[x]
+    row.compute_at(f, x).store_root()
+    check(f, [np.arange(4)] * 2, np.int32)
+
+
+def test_an_update_that_moves_pixels_cannot_run_in_place():
+    a, moved, f = noise(8), *hl.funcs("moved f")
+    moved[x] = image(a)[x]
+    moved[4] = moved[1]
+    f[x] = moved[x] * 3
+    with pytest.raises(hl.HalideError, match="overlaps"):
+        f.realize(hl.Buffer(a))
