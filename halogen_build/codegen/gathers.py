@@ -11,7 +11,7 @@ from halogen_build.codegen.permute import permute
 from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, suffix
 from halogen_build.ir.node import READS_MEMORY, Node, mask_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import INDEX, Kind, Type
+from halogen_build.ir.types import INDEX, U8, Kind, Type
 from halogen_build.lower.machine import permute_pays
 from halogen_build.support.target import TargetArch, TargetFeature
 
@@ -44,22 +44,34 @@ class VectorMemory(MaskedMemory):
     def _gather(self, node: Node, pointer: Value) -> Value:
         b, type, storage = self.b, in_memory(node.type), node.payload
         offsets, mask = node.args[1], mask_of(node)
+        if type.lanes > offsets.type.lanes:
+            return b.convert(
+                "bitcast", self._by_lane(node, pointer, U8.with_bits(2 * type.bits)), type
+            )
         window = 2 << (type.lanes - 1).bit_length()
         is_prefix = mask is None or mask.op is Op.FIRST_LANES
         is_smooth = not (offsets.depends & READS_MEMORY or _is_evenly_spaced(offsets))
         if is_prefix and is_smooth and permute_pays(self.target, node.type, window):
             return self._if_close_together(node, pointer, window)
         if mask is None:
-            places = self._places(node, pointer)
-            lanes = [
-                self.read(type.element, each, b.depth_for_read(storage.bit, each))
-                for each in places
-            ]
-            return b.pack(lanes)
+            return self._by_lane(node, pointer, type.element)
         if is_prefix and not (type.bytes >= 4 and self.target.has_feature(TargetFeature.AVX2)):
             return self.read(type, self._copied_by_lane(node, pointer), b.depth)
         pointers = b.advance(pointer, type.element, self(offsets))
         return self.masked_read("gather", type, storage, pointers, self(mask))
+
+    def _by_lane(self, node: Node, pointer: Value, unit: Type) -> Value:
+        b, alignment = self.b, self.alignment(node.type)
+        return b.pack(
+            [
+                b.effect(
+                    unit,
+                    f"load {llvm_type(unit)}, {place}, align {alignment}",
+                    b.depth_for_read(node.payload.bit, place),
+                )
+                for place in self._places(node, pointer)
+            ]
+        )
 
     def _if_close_together(self, node: Node, pointer: Value, window: int) -> Value:
         """Lanes at mirrored or rescaled coordinates are nearly always within a vector or two."""
@@ -97,7 +109,7 @@ class VectorMemory(MaskedMemory):
 
     def _places(self, access: Node, pointer: Value) -> list[Value]:
         b, offsets, element = self.b, access.args[1], in_memory(access.type).element
-        lanes = range(access.type.lanes)
+        lanes = range(offsets.type.lanes)
         if offsets.op is Op.LANES:
             return [b.advance(pointer, element, step) for step in offsets.payload]
         if _is_evenly_spaced(offsets):

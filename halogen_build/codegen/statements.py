@@ -40,6 +40,8 @@ class Statements:
             raise InternalError(f"There is no code for a {type(statement).__name__} here.")
 
     def store(self, store: s.Store) -> None:
+        if len(store.sources) > 1:
+            self.value.interleave(store.sources)
         values = [self.value(source) for source in store.sources]
         # Places too are found before anything is written, since they may read the targets.
         for operand in (arg for target in store.targets for arg in target.args):

@@ -58,8 +58,8 @@ class Lanes:
         if active.condition:
             self.mask = graph.binary(Op.AND, active.condition, self.mask)
         self._vectors = {self._lane: lane_numbers(graph, I32.with_lanes(width))}
-        self.at_first_lane = substitution(graph, {self._lane: graph.zero})
-        self._at_last_lane = substitution(graph, {self._lane: graph.sub(active.count, 1)})
+        self._at_first_lane = substitution(graph, {self._lane: graph.zero})
+        self.at_last_lane = substitution(graph, {self._lane: graph.sub(active.count, 1)})
 
     def vector(self, root: Node) -> Node:
         """An index becomes a vector of int32, or of int64 if it needs to."""
@@ -86,11 +86,26 @@ class Lanes:
             return self._comparison(node)
         args = [self.vector(arg) for arg in node.args]
         if op is Op.DELAY:
-            start = self._width - node.payload
-            return graph.shuffle(args[::-1], range(start, start + self._width))
+            return self._delayed(*args, distance=node.payload)
         if op is Op.SELECT and not node.args[0].depends & self._bit:
             args[0] = node.args[0]
         return graph.make(op, node.type.with_lanes(self._width), tuple(args), node.payload)
+
+    def _delayed(self, now: Node, before: Node, distance: int) -> Node:
+        graph, width, half = self._graph, self._width, self._width // 2
+        if (
+            width * now.type.bytes != 32
+            or self._context.target.vector_bytes != 32
+            or distance >= half
+        ):
+            return graph.shuffle([before, now], range(width - distance, 2 * width - distance))
+        # AVX2 shifts within each half, so every distance starts from one vector that crosses them.
+        middle = graph.shuffle([before, now], range(half, half + width))
+        picks = [
+            i + half - distance if i % half < distance else width + i - distance
+            for i in range(width)
+        ]
+        return graph.shuffle([middle, now], picks)
 
     def _index(self, node: Node) -> Node:
         graph = self._graph
@@ -149,7 +164,7 @@ class Lanes:
         type = load.type.with_lanes(self._width)
         stride = self._stride(offset)
         if stride and stride.constant:
-            operands = masked(self.at_first_lane(offset), self.mask)
+            operands = masked(self._at_first_lane(offset), self.mask)
             if stride.constant == 1:
                 return graph.intern(Op.LOAD, type, operands, storage)
             return graph.intern(Op.STRIDED, type, operands, (storage, stride.constant))
@@ -157,7 +172,7 @@ class Lanes:
             steps = graph.mul(
                 lane_numbers(graph, I64.with_lanes(self._width)), self._as(I64, stride)
             )
-            operands = masked(self.at_first_lane(offset), steps, self.mask)
+            operands = masked(self._at_first_lane(offset), steps, self.mask)
             return graph.intern(Op.GATHER, type, operands, storage)
         terms, rest = split_by(graph, offset, self._bit)
         varying = combine(graph, terms.items())
@@ -195,9 +210,9 @@ class Lanes:
         way = None if self.active.condition else direction(varying, self._symbol)
         if not way:
             return self._table(storage, rest, varying)
-        start, end = (self.at_first_lane(varying), self._at_last_lane(varying))[::way]
+        start, end = (self._at_first_lane(varying), self.at_last_lane(varying))[::way]
         furthest = substitution(graph, {self._lane: graph.index(self._width - 1)})(varying)
-        spread = graph.mul(graph.sub(furthest, self.at_first_lane(varying)), way)
+        spread = graph.mul(graph.sub(furthest, self._at_first_lane(varying)), way)
         size = self._context.prover.upper(spread) + 1
         count = graph.add(graph.sub(end, start), 1)
         position = self._clamped_lane(storage, varying, start, count) if way > 0 else None
@@ -215,7 +230,7 @@ class Lanes:
                 return None
         if self._stride(index) is not graph.index(1):
             return None
-        repeats = graph.clamp(graph.sub(start, self.at_first_lane(index)), 0, self._width)
+        repeats = graph.clamp(graph.sub(start, self._at_first_lane(index)), 0, self._width)
         repeats, last = (self._as(type.element, each) for each in (repeats, graph.sub(count, 1)))
         return graph.min(graph.sub(graph.max(lane_numbers(graph, type), repeats), repeats), last)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from halogen_build.ir.node import READS_MEMORY, Node
-from halogen_build.ir.types import INDEX, Type
+from halogen_build.ir.types import I32, INDEX, Type
 from halogen_build.ir.walk import postorder
 from halogen_build.support.target import Target, TargetArch, TargetFeature
 
@@ -16,9 +16,9 @@ _SMALLEST_REGISTER = 16
 
 def native_lanes(target: Target, values: Sequence[Node]) -> int:
     """Enough for the widest values to fill a register, and the narrowest a small one."""
-    nodes = list(postorder(values, lambda node: node.type is INDEX))
-    read = [node for node in nodes if node.depends & READS_MEMORY] or values
-    sizes = [node.type.bytes for node in (*read, *values) if not node.type.is_bool] or [1]
+    nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
+    types = [I32 if node.type is INDEX else node.type for node in (*nodes, *values)]
+    sizes = [type.bytes for type in types if not type.is_bool] or [1]
     lanes = target.vector_bytes // max(sizes)
     return max(lanes, min(_SMALLEST_REGISTER // min(sizes), 4 * lanes))
 

@@ -2,7 +2,7 @@
 
     uint8((int32(a) + int32(b) + 1) / 2)  ->  uint8((uint16(a) + uint16(b) + 1) / 2), for 8-bit a and b
 
-It works on a stage's values, and leaves their subscripts alone.
+It works on a stage's values once their footprints are known, since bounds would be looser after it.
 """
 
 from __future__ import annotations
@@ -23,13 +23,9 @@ _COMPARISONS = frozenset((Op.EQ, Op.NE, Op.LT, Op.LE))
 
 def narrowed(graph: Graph, values: Sequence[Node]) -> list[Node]:
     narrower = _Narrower(graph)
-    for node in postorder(values, lambda each: each.op is Op.ACCESS or not _is_data(each)):
+    for node in postorder(values, lambda each: not each.depends & READS_MEMORY):
         narrower.visit(node)
     return [narrower.whole(value) for value in values]
-
-
-def _is_data(node: Node) -> bool:
-    return node.type is not INDEX and bool(node.depends & READS_MEMORY)
 
 
 def _is_wide(type: Type) -> bool:
@@ -39,6 +35,12 @@ def _is_wide(type: Type) -> bool:
 def _type_for(*nodes: Node) -> Type | None:
     fitting = (t for t in (U16, I16) if all(t.min <= n.low and n.high <= t.max for n in nodes))
     return next(fitting, None)
+
+
+def _with_range_of(wide: Node, narrow: Node) -> Node:
+    """The two are always equal, so what is known of one holds for the other."""
+    narrow.low, narrow.high = max(narrow.low, wide.low), min(narrow.high, wide.high)
+    return narrow
 
 
 class _Narrower:
@@ -64,11 +66,13 @@ class _Narrower:
     def visit(self, node: Node) -> None:
         graph, args = self._graph, node.args
         result = graph.remake(node, tuple(map(self.whole, args)))
-        if _is_wide(node.type):
+        if node.op is Op.ACCESS or node.type is INDEX:
+            pass
+        elif _is_wide(node.type):
             if half := self._compute_low_half(node):
                 self._low_halves[node] = half
                 if (type := _type_for(node)) and node.op is not Op.CAST:
-                    result = graph.cast(node.type, graph.cast(type, half))
+                    result = graph.cast(node.type, _with_range_of(node, graph.cast(type, half)))
         elif _is_wide(args[0].type):
             if node.op is Op.CAST and node.type.is_integer and (half := self._low_half(args[0])):
                 result = graph.cast(node.type, half)

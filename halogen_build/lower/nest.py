@@ -140,7 +140,10 @@ class _Builder:
             if len(run) == 1:
                 waiting, run = run[0].pending, [replace(run[0], live=self._graph.true, pending=[])]
             if (sweep := run[0].sweep) and depth == sweep.area.depth:
-                inner = sweep.statements(run[0].spans(depth), self._layouts(run[0].stage).get)
+                outer = sum(loop.symbol.bit for loop in self.scope.loops)
+                inner = sweep.statements(
+                    run[0].spans(depth), outer, self._layouts(run[0].stage).get
+                )
             elif depth < len(run[0].axes.loops):
                 # A loop that only some members share is skipped by none of them as a whole.
                 inner = self._loop(run, depth, nest if len(run) == len(members) else object())

@@ -22,6 +22,7 @@ from halogen_build.ir.statements import (
     If,
     LoopStyle,
     Partition,
+    Prefetch,
     Statement,
     Store,
     all_values,
@@ -36,6 +37,7 @@ from halogen_build.lower.context import Context
 from halogen_build.lower.unroll import inner_loops
 
 _PARTITIONED_STYLES = (LoopStyle.SERIAL, LoopStyle.PARALLEL)
+_FEWEST_ROW_CLAMPS = 6
 
 
 def partition_loops(context: Context, block: Block, enclosing: int = 0) -> Block:
@@ -57,6 +59,20 @@ def partition_loops(context: Context, block: Block, enclosing: int = 0) -> Block
     return tuple(result)
 
 
+def partition_reductions(context: Context, block: Block) -> Block:
+    """Once vectorized, a reduction loop may be left spending most of its time clamping rows."""
+
+    def change(loop: Statement) -> Statement:
+        if isinstance(loop, For) and loop.interior:
+            return replace(loop, interior=partition_reductions(context, loop.interior))
+        if isinstance(loop, For) and loop.carries_dependence and not _is_settled(loop):
+            if loop.style is LoopStyle.SERIAL and all(isinstance(s, Store) for s in loop.body):
+                return _Interior(context, loop, 0).partitioned(_FEWEST_ROW_CLAMPS)
+        return with_blocks(loop, lambda inner: partition_reductions(context, inner))
+
+    return tuple(map(change, block))
+
+
 def _is_settled(statement: Statement) -> bool:
     return isinstance(statement, For) and statement.partition is Partition.Never
 
@@ -69,15 +85,15 @@ class _Interior:
         self._deferred = deferred
         self._assumptions = Assumptions(context, loop)
         self._is_outer = any(map(_is_settled, inner_loops(loop)))
-        self._is_wanted = loop.partition is Partition.Always
+        self._reasons = int(loop.partition is Partition.Always)
         self._rewriters: dict[int, tuple[Rewriter, Rewriter]] = {}
 
-    def partitioned(self) -> For:
+    def partitioned(self, fewest_reasons: int = 1) -> For:
         loop, assumptions = self._loop, self._assumptions
         if loop.partition is Partition.Always:
             self._assume_own_edges()
         body = self._simplified(loop.body, 0)
-        if not (self._is_wanted and assumptions):
+        if self._reasons < fewest_reasons or not assumptions:
             return loop
         body = Rewriter(self._graph, self._apply_assumptions).block(body)
         loop = replace(loop, partition=Partition.Never)
@@ -101,7 +117,7 @@ class _Interior:
         """`lanes` is the bit of the vectorized loop around the block, if there is one."""
         result: list[Statement] = []
         for statement in block:
-            if isinstance(statement, Store):
+            if isinstance(statement, Store | Prefetch):
                 selects, clamps = self._rewriters_for(lanes)
                 result.append(with_values(with_values(statement, selects), clamps))
             elif isinstance(statement, If) and statement.is_guard and not statement.otherwise:
@@ -155,7 +171,8 @@ class _Interior:
             return False
         # Around loops that have interiors, scalar code is too little to copy them all for.
         if (lanes or not self._is_outer) and not condition.depends & self._deferred:
-            self._is_wanted |= bool(condition.depends & self._loop.symbol.bit)
+            edges = self._loop.symbol.bit | (0 if self._loop.carries_dependence else lanes)
+            self._reasons += bool(condition.depends & edges)
         return True
 
     def _apply_assumptions(self, node: Node) -> Node:

@@ -22,11 +22,13 @@ from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.memoize import IDENTITY
 from halogen_build.lower.narrowing import narrowed
 from halogen_build.lower.nest import build_nest
-from halogen_build.lower.partition import partition_loops
+from halogen_build.lower.pairs import pair_gathers
+from halogen_build.lower.partition import partition_loops, partition_reductions
 from halogen_build.lower.planes import with_planes_selected
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.scope import HOST_STYLES, Scope
 from halogen_build.lower.stencil.fusion import fuse_producers, may_be_fused
+from halogen_build.lower.stencil.merge import merge_stages
 from halogen_build.lower.strides import densify_strides
 from halogen_build.lower.tracing import Tracer
 from halogen_build.lower.unroll import unroll_loops
@@ -41,7 +43,7 @@ _RECURSION_LIMIT = 20_000
 
 def expand_operations(context: Context, block: Block) -> Block:
     def change(node: Node) -> Node:
-        if node.op is Op.LIKELY:
+        if node.op in (Op.LIKELY, Op.PROMISE_CLAMPED):
             return node.args[0]
         return expand_math(context.graph, context.target, node)
 
@@ -55,7 +57,9 @@ PASSES: tuple[Callable[[Context, Block], Block], ...] = (
     expand_operations,
     vectorize_loops,
     keep_accumulators_in_registers,
+    partition_reductions,
     densify_strides,
+    pair_gathers,
 )
 
 
@@ -99,12 +103,17 @@ def simplify_plan(plan: Plan) -> None:
     if any(loop.style not in HOST_STYLES for loop in loops) or Tracer(plan).is_tracing:
         return
     for stage in stages:
-        stage.set_values(narrowed(graph, with_planes_selected(plan.context, stage)))
-    if any(map(may_be_fused, plan.funcs)):
+        stage.set_values(with_planes_selected(plan.context, stage))
+    if any(may_be_fused(func) or len(func.stages) == 2 for func in plan.funcs):
         # This finds the schedule's faults, and the size of each stage's loops.
         scope = Scope(plan, is_literal=True)
         build_nest(scope, Entry(plan).regions)
+        fusible = [func for func in plan.shared.values() if may_be_fused(func)]
+        merge_stages(scope, [func for func in plan.shared.values() if not may_be_fused(func)])
         fuse_producers(scope)
+        merge_stages(scope, [func for func in fusible if func.function in plan.shared])
+    for stage in (stage for func in plan.funcs for stage in func.stages):
+        stage.set_values(narrowed(graph, stage.values()))
 
 
 def _name_cache_entries(context: Context, module: Module) -> None:

@@ -18,7 +18,9 @@ from halogen_build.ir.types import Kind
 from halogen_build.lower.context import Context
 from halogen_build.lower.plan import Stage, innermost_dimension
 
-_MOST_PLANES = 12
+# How many 32-bit planes cost less than a load for each lane. Only AVX-512 blends as it loads.
+_PLANES_BY_REGISTER_SIZE = {16: 2, 32: 4, 64: 12}
+_MOST_PLANES = 16
 
 
 def with_planes_selected(context: Context, stage: Stage) -> list[Node]:
@@ -41,8 +43,8 @@ def with_planes_selected(context: Context, stage: Stage) -> list[Node]:
         if not subscript.depends & READS_MEMORY:
             return read
         low, high = (end and end.constant for end in anywhere.of(subscript)[:2])
-        most = min(_MOST_PLANES, 5 * context.target.vector_bytes // read.type.bytes // 4)
-        if low is None or high is None or high - low >= most:
+        most = _PLANES_BY_REGISTER_SIZE[context.target.vector_bytes] * 4 // read.type.bytes
+        if low is None or high is None or high - low >= min(most, _MOST_PLANES):
             return read
         planes = [
             graph.remake(read, (*read.args[:d], graph.index(k + offset), *read.args[d + 1 :]))

@@ -130,7 +130,7 @@ class _Vectorizer:
             elif isinstance(statement, If) and statement.condition.depends & self._bit:
                 result += self._branch(statement)
             elif isinstance(statement, Prefetch):
-                result.append(Prefetch(self._lanes.at_first_lane(statement.address)))
+                result.append(Prefetch(self._lanes.at_last_lane(statement.address)))
             else:
                 result.append(with_blocks(statement, self.block))
         return tuple(result)

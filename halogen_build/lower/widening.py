@@ -34,6 +34,7 @@ def widened(
     fixed = scope.fixed_loops(stage, axes)
     fixed.update(loop.name for d, loop in enumerate(axes.loops) if axes.is_fused(d))
     lanes = native_lanes(context.target, stage.values())
+    lanes *= _independent_sums(stage, schedule)
     if any(loop.style is LoopStyle.VECTORIZED for loop in schedule.loops):
         return _with_wider_split(schedule, lanes, limits, fixed)
     if any(
@@ -47,6 +48,16 @@ def widened(
     return _with_new_split(
         schedule, lanes, {n: e if is_short or n in rows else 0 for n, e in limits.items()}, fixed
     )
+
+
+def _independent_sums(stage: Stage, schedule: StageSchedule) -> int:
+    """Each step of a sum waits for the one before, so several vectors should be summed at once."""
+    loops = schedule.loops
+    is_blocked = any(loop.style is LoopStyle.UNROLLED and not loop.is_reduction for loop in loops)
+    innermost = next(loop for loop in loops if loop.style is not LoopStyle.VECTORIZED)
+    if is_blocked or not (stage.private_funcs or innermost.carries_dependence):
+        return 1
+    return 4 if all(type.bytes <= 4 for type in stage.func.types) else 2
 
 
 def _with_wider_split(

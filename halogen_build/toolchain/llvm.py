@@ -12,7 +12,7 @@ from llvmlite import binding
 
 from halogen_build.codegen.entry_machine import MACHINES
 from halogen_build.support.errors import InternalError
-from halogen_build.support.target import Target
+from halogen_build.support.target import Target, TargetFeature
 from halogen_build.toolchain.kinds import OutputFileType as Kind
 from halogen_build.toolchain.llvm_lock import llvm_lock
 from halogen_build.toolchain.workers import Worker, WorkerDiedError
@@ -23,10 +23,13 @@ binding.initialize_all_asmprinters()
 warnings.filterwarnings("ignore", ".*fork", DeprecationWarning, Worker.__module__)
 
 
-def optimize(module: Any, machine: Any) -> None:
+def optimize(module: Any, machine: Any, target: Target) -> None:
     """The code arrives vectorised, unrolled, hoisted and with no repeats, so little is left to do."""
     # Strength reduction would give each row of a stencil its own pointer to advance, and spill them.
     binding.set_option("halogen", "-disable-lsr")
+    if target.has_feature(TargetFeature.AVX512_Cannonlake):
+        # One byte permutation does what LLVM's own sequences for interleaved pixels take ten for.
+        binding.set_option("halogen", "-lower-interleaved-accesses=false")
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
@@ -70,7 +73,7 @@ def _emit(
         module.verify()
     except RuntimeError as error:
         raise InternalError(f"LLVM rejected the code for {target}.\n{error}") from None
-    optimize(module, machine)
+    optimize(module, machine, target)
     # Making machine code alters a module, so the object comes last and the assembly from a copy.
     emitters = {
         Kind.llvm_assembly: lambda: str(module).encode(),

@@ -34,9 +34,12 @@ def find_area(
         return None
     is_vectorized = any(loop.style is LoopStyle.VECTORIZED for loop in axes.loops)
     area, across, has_loop = None, None, False
+    single_steps = {each.name for each in stage.reductions if each.extent.constant == 1}
     reach: dict[str, int] = {}
     for depth, loop in reversed(list(enumerate(axes.loops))):
         name = axes.variable_at(depth)
+        if name in single_steps and loop.name not in fixed:
+            continue
         is_free = loop.style in _IN_ONE_TASK and loop.partition is Partition.Auto
         if not is_free or loop.name in fixed or name is None or name not in stage.pure.values():
             break

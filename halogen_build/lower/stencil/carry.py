@@ -14,7 +14,7 @@ from halogen_build.algebra.intervals import Interval
 from halogen_build.algebra.monotonic import direction
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import HANDLE, Kind
+from halogen_build.ir.types import HANDLE, INDEX, Kind
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.plan import Buffer
@@ -70,7 +70,7 @@ class Carry:
 
     def _pays(self, members: list[Node], work: float) -> bool:
         type = members[0].type
-        if type.is_bool or type is HANDLE or not members[0].depends & READS_MEMORY:
+        if type.is_bool or type in (HANDLE, INDEX) or not members[0].depends & READS_MEMORY:
             return False
         return (len(members) - 1) * (work - self._costs.of_shift(type)) > SPILL / 2
 
@@ -91,7 +91,7 @@ class Carry:
         if not (low and high and isinstance(source, Buffer)):
             return False
         first, extent, _ = source.shape[d]
-        last = self._graph.add(first, self._graph.sub(self._graph.max(extent, 1), 1))
+        last = self._graph.max(self._graph.add(first, self._graph.sub(extent, 1)), first)
         is_at_most = self._context.prover.is_at_most
         return is_at_most(first, low) and is_at_most(high, last)
 
@@ -119,8 +119,19 @@ class Carry:
                 ]
         return list(order)
 
-    def size(self) -> int:
-        return len(self._order)
+    def size(self) -> float:
+        """About how many instructions an iteration has."""
+        return sum(map(self._cost_of, self._order))
+
+    def _cost_of(self, node: Node) -> float:
+        if node in self._leaders:
+            return self._costs.of_shift(node.type)
+        if not self.families.of[node].is_leaf:
+            return self._costs.of(node)
+        parts = postorder(
+            node.args, lambda n: not (n.depends & READS_MEMORY and n.depends & self._x.depends)
+        )
+        return sum(map(self._costs.of, (*parts, node)))
 
     def cost(self) -> float:
         """Of one iteration, with the spills that the most crowded moment needs."""
@@ -130,15 +141,13 @@ class Carry:
             a for n in self._order if self._operands(n) for a in n.args
         } - self.families.of.keys()
         live = peak = len(invariants) + sum(costs.size(node.type) for node in carried)
-        total = 0.0
         for node in self._order:
-            total += costs.of_shift(node.type) if node in self._leaders else costs.of(node)
             live += costs.size(node.type) if node in last_use else 0
             peak = max(peak, live)
             live -= sum(
                 costs.size(a.type) for a in set(self._operands(node)) if last_use[a] is node
             )
-        return total + SPILL * max(peak - costs.registers, 0)
+        return self.size() + SPILL * max(peak - costs.registers, 0)
 
     def rewritten(
         self, previous: Callable[[Node, Node], Node], leaf: Callable[[Node], Node]

@@ -9,9 +9,11 @@ from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.rewrite import Rewriter, substitution
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.plan import Func, Stage
 
 _MOST_STEPS = 128
+_MOST_VALUES = 800
 
 
 def variables_of(stage: Stage) -> list[Node]:
@@ -26,12 +28,14 @@ def closed_form(graph: Graph, func: Func) -> list[Node] | None:
     extents = [[each.extent.constant for each in stage.reductions] for stage in updates]
     if any(None in each for each in extents) or sum(map(math.prod, extents)) > _MOST_STEPS:
         return None
-    if first.predicate is not graph.true:
+    sizes = (len(list(postorder(stage.values(), _is_coordinate))) for stage in updates)
+    work = sum(size * math.prod(each) for size, each in zip(sizes, extents, strict=True))
+    if first.predicate is not graph.true or work > _MOST_VALUES:
         return None
     values = [write.value for write in first.writes]
-    for stage, sizes in zip(updates, extents, strict=True):
+    for stage, counts in zip(updates, extents, strict=True):
         renamed = dict(zip(variables_of(stage), variables_of(first), strict=True))
-        for steps in product(*map(range, reversed(sizes))):
+        for steps in product(*map(range, reversed(counts))):
             point = renamed | {
                 stage.variables[each.name]: graph.add(each.min, step)
                 for each, step in zip(reversed(stage.reductions), steps, strict=True)
@@ -51,6 +55,10 @@ def closed_form(graph: Graph, func: Func) -> list[Node] | None:
                 return None
             values = [here(write.value) for write in stage.writes] if is_taken else values
     return values
+
+
+def _is_coordinate(node: Node) -> bool:
+    return not node.depends & READS_MEMORY
 
 
 def _is_pointwise(stage: Stage) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from halogen_build.algebra.linear import terms_of
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import Type
+from halogen_build.ir.types import INDEX, Type
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.plan import innermost_dimension
 from halogen_build.support.target import Target, TargetArch
@@ -40,7 +40,7 @@ class Costs:
 
     def size(self, type: Type) -> int:
         """In registers."""
-        return -(-type.bytes * self._lanes // self._register)
+        return -(-(4 if type is INDEX else type.bytes) * self._lanes // self._register)
 
     def of_shift(self, type: Type) -> float:
         return self._shift * self.size(type)
@@ -56,7 +56,8 @@ class Costs:
         ):
             return 0
         widest = max((self.size(each.type) for each in (node, *node.args)))
-        return _OF_OPERATION.get(node.op, 1) * (widest if node.depends & READS_MEMORY else 1)
+        steps = len(node.args) if node.op is Op.SUM else _OF_OPERATION.get(node.op, 1)
+        return steps * (widest if node.depends & READS_MEMORY else 1)
 
     def _of_read(self, access: Node) -> float:
         moving = [each for each in access.args if each.depends & self._x.depends]

@@ -19,8 +19,20 @@ from halogen_build.ir.walk import postorder
 @dataclass(eq=False)
 class Family:
     number: int  # Families of operands come first.
-    is_leaf: bool  # It is a read, or a function of coordinates alone.
+    is_leaf: bool  # It is a read at x, or a function of coordinates alone.
     shifts: dict[Node, int] = field(default_factory=dict)
+
+
+def is_placed_by(node: Node, variable: Node) -> bool:
+    """Whether a node is a read whose place depends on the variable other than through data."""
+    if node.op is not Op.ACCESS:
+        return False
+
+    def is_opaque(part: Node) -> bool:
+        # Bounds cover both arms of a select, whichever its condition picks.
+        return part.op is Op.ACCESS or part.type.is_bool or not part.depends & variable.depends
+
+    return variable in postorder(node.args, is_opaque)
 
 
 class Families:
@@ -35,7 +47,7 @@ class Families:
         return self.of[node].shifts[node]
 
     def add(self, roots: Iterable[Node]) -> None:
-        """Gives a family to each value that depends on x, outside the subscripts of reads."""
+        """Gives a family to each value that depends on x, outside the subscripts that x is in."""
         roots = list(roots)
         for node in postorder(roots, self._is_settled_or_leaf):
             self._add_leaves(node.args)
@@ -49,7 +61,7 @@ class Families:
     def _is_settled_or_leaf(self, node: Node) -> bool:
         if node in self.of or not node.depends & self._x.depends:
             return True
-        return node.op is Op.ACCESS or not node.depends & READS_MEMORY
+        return not node.depends & READS_MEMORY or is_placed_by(node, self._x)
 
     def _add_leaves(self, nodes: Iterable[Node]) -> None:
         for node in nodes:

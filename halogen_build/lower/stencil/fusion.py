@@ -27,7 +27,7 @@ from halogen_build.lower.stencil.costs import ROUND_TRIP
 from halogen_build.lower.stencil.kernel import MOST_OPERATIONS, best_kernel, kernel_of
 
 _MOST_VALUES = 3000
-_MOST_FAILED_TRIES = 3
+_MOST_IN_ONE_GO = 6
 
 
 class _Choice(NamedTuple):
@@ -129,8 +129,11 @@ class _Fusion:
             return
         taken: list[Func] = []
         refused: set[object] = set()
-        apart, failures = self._cost_alone(stage, values, most_room), 0
-        while failures < _MOST_FAILED_TRIES:
+        apart, failures = self._cost_alone(stage, narrowed(graph, values), most_room), 0
+        best_gain, placed = 0.0, self._scope.placement.placed_in([stage])
+        # A loss can turn into a gain when the last Func leaves a loop, and rows can be jammed.
+        is_near_the_end = sum(func not in self.fused for func in placed) <= _MOST_IN_ONE_GO
+        while failures < (_MOST_IN_ONE_GO if placed and is_near_the_end else 1):
             nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
             reads = [node for node in nodes if node.op is Op.ACCESS]
             sources = {read.payload[0] for read in reads} - refused
@@ -146,14 +149,15 @@ class _Fusion:
                 refused.add(func)
                 continue
             taken.append(func)
-            values = narrowed(graph, inlined(graph, func, form, values))
-            apart += points * self._cost_of_producer(func, form)
+            values = inlined(graph, func, form, values)
+            apart += points * self._cost_of_producer(func, narrowed(graph, form))
             area = self._area(stage, taken) if self._leaves_no_orphan(taken) else None
             if area:
-                kernel = best_kernel(context, stage, values, area)
+                kernel = best_kernel(context, stage, narrowed(graph, values), area)
                 if kernel.carry.size() > MOST_OPERATIONS:
                     return
-                failures += kernel.cost >= apart and area == most_room
+                failures += apart - kernel.cost <= best_gain
+                best_gain = max(best_gain, apart - kernel.cost)
                 yield _Choice(apart - kernel.cost, list(taken), values)
 
     def _leaves_no_orphan(self, taken: list[Func]) -> bool:
@@ -246,6 +250,7 @@ class _Fusion:
             for d in range(outermost, len(axes.loops))
             if axes.extent(d).high > 1
         }
+        names -= {each.name for each in stage.reductions if each.extent.constant == 1}
         is_fused = any(axes.is_fused(d) for d in range(outermost, len(axes.loops)))
         return [
             n

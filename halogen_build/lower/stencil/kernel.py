@@ -18,7 +18,7 @@ from halogen_build.lower.stencil.separate import separated
 
 _MOST_ROWS = 8
 # Past this many operations an iteration, LLVM's time grows faster than the gain.
-MOST_OPERATIONS = 400
+MOST_OPERATIONS = 520
 # More rows mean more code and more streams through the cache, so they must save this share.
 _WORTHWHILE = 0.92
 

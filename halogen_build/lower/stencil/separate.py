@@ -13,18 +13,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.ir.node import Node
+from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import INDEX, Kind
 from halogen_build.ir.walk import postorder
-from halogen_build.lower.stencil.families import Families, Family
+from halogen_build.lower.stencil.families import Families, Family, is_placed_by
 
 _MOST_TERMS = 256
 Sum = dict[Node, int]
 
 
 def separated(graph: Graph, x: Node, values: Sequence[Node]) -> list[Node]:
-    nodes = list(postorder(values, lambda node: node.op is Op.ACCESS or node.type is INDEX))
+    nodes = list(
+        postorder(values, lambda node: not node.depends & READS_MEMORY or is_placed_by(node, x))
+    )
     sums: dict[Node, Sum] = {}
     for node in nodes:
         if node.depends & x.depends and (terms := _as_sum(node, sums)):
@@ -44,7 +46,7 @@ def separated(graph: Graph, x: Node, values: Sequence[Node]) -> list[Node]:
 
 
 def _as_sum(node: Node, sums: dict[Node, Sum]) -> Sum | None:
-    if not node.type.is_integer or node.type.is_bool or len(node.args) != 2:
+    if not node.type.is_integer or node.type.is_bool or node.type is INDEX or len(node.args) != 2:
         return None
     a, b = node.args
     if node.op in (Op.ADD, Op.SUB):
@@ -72,6 +74,8 @@ def _by_columns(graph: Graph, families: Families, terms: Sum) -> Node | None:
             columns.setdefault(families.shift(term), []).append(term)
     shapes: Counter[tuple[tuple[Family, int], ...]] = Counter()
     across = []
+    if sum(len(column) > 1 for column in columns.values()) < 2:
+        return None
     for _, column in sorted(columns.items()):
         column.sort(key=lambda term: families.of[term].number)
         factor = math.gcd(*(terms[term] for term in column)) * (1 if terms[column[0]] > 0 else -1)

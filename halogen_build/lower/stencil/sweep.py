@@ -15,7 +15,15 @@ from collections.abc import Callable, Mapping
 from halogen_build.algebra.rewrite import Rewriter, guarded, substitution
 from halogen_build.ir.node import READS_MEMORY, Node, Storage
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Allocate, Block, For, Free, LoopStyle, Partition, Store
+from halogen_build.ir.statements import (
+    Allocate,
+    Block,
+    For,
+    Free,
+    LoopStyle,
+    Partition,
+    Store,
+)
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.context import Context
@@ -26,7 +34,11 @@ from halogen_build.lower.points import flattening
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.stencil.area import Area, find_area
 from halogen_build.lower.stencil.carry import Carry, as_bits
+from halogen_build.lower.stencil.families import is_placed_by
 from halogen_build.lower.stencil.kernel import Kernel, best_kernel
+from halogen_build.lower.stencil.lookahead import prefetches_for
+
+_SHORTEST_PREFETCHED = 8
 
 
 def plan_sweep(scope: Scope, stage: Stage, axes: Axes) -> Sweep | None:
@@ -48,13 +60,17 @@ class Sweep:
         self._kernel = kernel
         self._x = stage.variables[area.across]
         self._spans: Mapping[str, Span] = {}
+        self._outer_loops = 0  # The bits of their counters.
         self.area = area
 
     def statements(
-        self, spans: Mapping[str, Span], layout_of: Callable[[Source], Layout | None]
+        self,
+        spans: Mapping[str, Span],
+        outer_loops: int,
+        layout_of: Callable[[Source], Layout | None],
     ) -> Block:
         context, graph, area, lanes = self._context, self._graph, self.area, self._kernel.lanes
-        self._spans = spans
+        self._spans, self._outer_loops = spans, outer_loops
         stage, name = self._stage, self._stage.func.name
         point = {stage.variables[n]: span.first for n, span in self._spans.items()}
         height = extent_of(graph, self._spans[area.down]) if area.down else graph.index(1)
@@ -138,7 +154,23 @@ class Sweep:
         values = carry.rewritten(lambda node, _: graph.load(kept[node], lane), lambda leaf: leaf)
         writes = [write._replace(value=values.get(write.value, write.value)) for write in writes]
         groups = [writes] if self._may_read_what_it_writes() else [[write] for write in writes]
-        return list(kept.values()), keeping(primed), (*map(self._store, groups), *keeping(values))
+        return (
+            list(kept.values()),
+            keeping(primed),
+            (*self._prefetches(), *map(self._store, groups), *keeping(values)),
+        )
+
+    def _prefetches(self) -> Block:
+        stage, down = self._stage, self.area.down
+        if down is None or self.area.height < _SHORTEST_PREFETCHED:
+            return ()
+        span = self._spans[self.area.across]
+        tile_width = (
+            extent_of(self._graph, span) if span.first.depends & self._outer_loops else None
+        )
+        return prefetches_for(
+            self._graph, self._kernel, stage.func, self._x, stage.variables[down], tile_width
+        )
 
     def _store(self, writes: list[Write]) -> Store:
         func = self._stage.func
@@ -154,7 +186,7 @@ class Sweep:
         in_step = [
             source for source, footprint in stage.reads.items() if footprint.coordinates == own
         ]
-        return stage.func in in_step or (
+        return stage.func in stage.reads or (
             bool(stage.func.buffers) and any(isinstance(s, Buffer) for s in in_step)
         )
 
@@ -170,9 +202,9 @@ class Sweep:
                 graph, {y: graph.min(y, graph.sub(last, number))} if number else {}
             )
             values = [write.value for write in row]
-            above = postorder(values, lambda n: n.op is Op.ACCESS or not n.depends & READS_MEMORY)
+            above = postorder(values, lambda n: is_placed_by(n, y) or not n.depends & READS_MEMORY)
             for node in [*values, *(arg for each in above for arg in each.args)]:
-                if node.op is Op.ACCESS and node not in limited:
+                if node not in limited and is_placed_by(node, y):
                     limited[node] = limit(node)
             result.append([write._replace(site=tuple(map(limit, write.site))) for write in row])
         rewrite = Rewriter(graph, mask=READS_MEMORY, known=limited)

@@ -1,0 +1,55 @@
+"""Chooses what a sweep prefetches of the whole images that it touches.
+
+Processors prefetch along a row by themselves, but each new row starts with a run of misses. A strip
+fetches the rows that it comes to next, and a tile fetches its neighbour to the right.
+"""
+
+from __future__ import annotations
+
+from halogen_build.algebra.graph import Graph
+from halogen_build.algebra.rewrite import substitution
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import Block, Prefetch
+from halogen_build.ir.types import HANDLE
+from halogen_build.lower.plan import Buffer, Func, innermost_dimension
+from halogen_build.lower.stencil.kernel import Kernel
+
+_MOST_PREFETCHES = 24
+
+
+def prefetches_for(
+    graph: Graph, kernel: Kernel, func: Func, x: Node, y: Node, tile_width: Node | None
+) -> Block:
+    families = kernel.carry.families
+    reads = [node for node in families.of if node.op is Op.ACCESS and node.payload[0] is not func]
+    rows = dict.fromkeys(max(families.of[read].shifts, key=families.shift) for read in reads)
+    following = substitution(graph, {y: graph.add(y, len(kernel.rows))})
+    places = [
+        read if tile_width else following(read) for read in rows if following(read) not in rows
+    ]
+    if tile_width:
+        writes = (write for row in kernel.rows for write in row)
+        places += [graph.make(Op.ACCESS, w.value.type, w.site, (func, w.index)) for w in writes]
+    lines = {_row_of(each): each for each in places if _is_row_of_an_image(each, x, y)}
+    if len(lines) > _MOST_PREFETCHES:
+        return ()
+    operands = ((each, tile_width or graph.zero) for each in lines.values())
+    return tuple(Prefetch(graph.intern(Op.PLACE, HANDLE, each)) for each in operands)
+
+
+def _is_row_of_an_image(access: Node, x: Node, y: Node) -> bool:
+    source = access.payload[0]
+    if isinstance(source, Func) and (source.compute or source.is_private):
+        return False
+    along = access.args[innermost_dimension(source)].depends & x.depends
+    return bool(along and access.depends & y.depends) and not depends_of(access.args) & READS_MEMORY
+
+
+def _row_of(access: Node) -> object:
+    """Interleaved channels are in the same cache lines."""
+    source = access.payload[0]
+    if not isinstance(source, Buffer):
+        return access
+    strides = (dim.stride.constant for dim in source.shape)
+    return source, *(c for c, stride in zip(access.args, strides, strict=True) if stride is None)
