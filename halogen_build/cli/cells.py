@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 from halogen_build.cli.failures import describe_failure
@@ -13,6 +14,7 @@ from halogen_build.cli.generators import generators_in, require_known, run_gener
 from halogen_build.support.errors import HalideError
 from halogen_build.toolchain.compile import load_compiler
 from halogen_build.toolchain.files import write_files
+from halogen_build.toolchain.fingerprint import compiler_fingerprint
 from halogen_build.toolchain.kinds import OutputFileType, default_paths
 from halogen_build.toolchain.outputs import library_files
 from halogen_build.toolchain.package import package_files, runtime_headers
@@ -81,6 +83,8 @@ def build_cells(
     # One file is run once for all cells. Several are not, as their imports may share names.
     if len({cell.file for cell in cells}) == 1:
         generators_in(cells[0].file)
+    import_module("halogen_build.api")  # Every cell needs these two, and inherits them.
+    compiler_fingerprint()
     jobs = jobs or available_cores()
     finished = run_in_parallel([partial(build_cell, cell) for cell in cells], jobs)
     for count, (position, worker) in enumerate(finished):

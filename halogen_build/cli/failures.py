@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
-from halogen_build.support.errors import HalideError, InternalError, Location, user_location
+from halogen_build.support.errors import HalideError, InternalError, Location
 
 Arguments = ParamSpec("Arguments")
 
@@ -32,7 +32,6 @@ def exits_on_failure(command: Callable[Arguments, None]) -> Callable[Arguments, 
 
 
 def describe_failure(error: BaseException) -> str:
-    """Must be called under the same outside caller as the code that failed."""
     import linecache
     import traceback
 
@@ -40,9 +39,7 @@ def describe_failure(error: BaseException) -> str:
     if isinstance(error, InternalError):
         return str(error)
     if isinstance(error, HalideError):
-        # An error about the command line points at whatever started us, which helps nobody.
-        where = None if error.where == user_location() else error.where
-        message, hint = error.message, error.hint
+        where, message, hint = error.where, error.message, error.hint
     elif isinstance(error, SyntaxError) and error.filename and error.lineno:
         where = Location(error.filename, error.lineno)
         message, hint = f"{type(error).__name__}: {error.msg}", ""

@@ -23,7 +23,7 @@ def test_the_default_files(project):
 def test_the_options_that_build_systems_pass(project):
     options = "-f rise -n base -e h,o -d 0 -t 100 -v 1 -p lib/libautoschedule_adams2019.so"
     done = main(project, f"target=x86-64-windows -g ramp -o out {options}")
-    assert sorted(os.listdir("out")) == ["base.h", "base.obj"]
+    assert sorted(os.listdir("out")) == ["base.h", "base.obj", "base_runtime.obj"]
     assert "int rise(" in (project / "out/base.h").read_text()
     assert str(project / "out/base.obj") in done.stdout
 

@@ -77,6 +77,16 @@ def test_an_edit_that_changes_no_pipeline_is_a_hit_but_a_compiler_option_is_not(
     assert build(env={"HALOGEN_LITERAL": "1"}) == "built"
 
 
+def test_every_way_of_starting_a_build_shares_one_entry(tmp_path):
+    source = (SAMPLES / "pipelines.py").read_text() + "hl.main()\n"
+    write(tmp_path / "pipelines.py", source)
+    arguments = "pipelines.py", "-gscalars", "-o", "out"
+    run(sys.executable, *arguments, "target=host")
+    run(sys.executable, "-m", "halogen_build.cli.generator_main", *arguments, "target=host")
+    assert "cached" in halogen("build", *arguments).stdout
+    assert len(cache.entries()) == 1
+
+
 def test_another_compiler_is_a_miss(tmp_path):
     write(tmp_path / "ramp.py", RAMP)
     copy = tmp_path / "copy"

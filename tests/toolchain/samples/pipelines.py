@@ -38,13 +38,18 @@ class Smooth(hl.Generator, name="smooth"):
 
     def generate(self):
         edge = hl.BoundaryConditions.repeat_edge(self.image)
-        table, rows = hl.funcs("table rows")
+        table, rows, twelfth = hl.funcs("table rows twelfth")
         table[x] = hl.u16(x * x / 255)
         rows[x, y] = table[edge[x - 1, y]] + 2 * table[edge[x, y]] + table[edge[x + 1, y]]
-        self.output[x, y] = hl.u8((rows[x, y - 1] + rows[x, y] + rows[x, y + 1]) / 12)
+        twelfth[x] = 0  # Built by a scan, so that it has to be stored.
+        r = hl.RDom([(12, 4084)])
+        twelfth[r] = twelfth[r - 12] + 1
+        total = rows[x, y - 1] + rows[x, y] + rows[x, y + 1]
+        self.output[x, y] = hl.u8(twelfth[hl.min(total, 4095)])
         lanes = self.natural_vector_size(hl.UInt(8))
         self.output.tile(x, y, xo, yo, xi, yi, 1024, 32).vectorize(xi, lanes).parallel(yo)
         rows.compute_at(self.output, xo).store_in(hl.MemoryType.Stack).vectorize(x, lanes)
+        twelfth.compute_at(self.output, yo).store_in(hl.MemoryType.Stack)
         table.compute_root().store_in(hl.MemoryType.Heap)
 
 
