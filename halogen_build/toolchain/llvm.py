@@ -38,6 +38,15 @@ def optimize(module: Any, machine: Any, target: Target) -> None:
     passes.run(module, binding.create_pass_builder(machine, options))
 
 
+def optimize_kernels(module: Any, machine: Any) -> None:
+    """Kernels are small, and count on LLVM for address spaces and for sums kept in registers."""
+    options = binding.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    builder = binding.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+
+
 def run_llvm(
     text: str, target: Target, kinds: Collection[Kind], machine: Sequence[str] | None = None
 ) -> dict[Kind, bytes]:
@@ -73,7 +82,10 @@ def _emit(
         module.verify()
     except RuntimeError as error:
         raise InternalError(f"LLVM rejected the code for {target}.\n{error}") from None
-    optimize(module, machine, target)
+    if triple.startswith("nvptx"):
+        optimize_kernels(module, machine)
+    else:
+        optimize(module, machine, target)
     # Making machine code alters a module, so the object comes last and the assembly from a copy.
     emitters = {
         Kind.llvm_assembly: lambda: str(module).encode(),

@@ -96,7 +96,9 @@ private:
     // calloc, unlike a vector, takes no memory for the pages that stay untouched.
     struct Histories : std::unique_ptr<History[], void (*)(void *)> {
         explicit Histories(size_t size)
-            : unique_ptr(static_cast<History *>(calloc(size + 1, sizeof(History))), free) {}
+            : unique_ptr(static_cast<History *>(calloc(size + 1, sizeof(History))), free) {
+            if (!get()) throw Fault{OUT_OF_MEMORY, "the host has no memory to simulate this"};
+        }
     };
 
     const char *name;
