@@ -13,13 +13,14 @@ from benchmarks.gpu import GpuBenchmark
 from benchmarks.jit_time import report_jit
 from benchmarks.overhead import report_overhead
 from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
-from benchmarks.workloads import GALLERY, PORTABLE, Workload
+from benchmarks.workloads import GALLERY, PORTABLE, UNTUNED, Workload
 
 CORES = len(os.sched_getaffinity(0))
+BY_NAME = PORTABLE | {workload.name: workload for workload in UNTUNED}
 
 
 def _workloads(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> list[Workload]:
-    return [PORTABLE[name] for name in names] or GALLERY
+    return [BY_NAME[name] for name in names] or GALLERY
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -30,7 +31,7 @@ def _size(text: str) -> tuple[int, int]:
 
 
 pipelines = click.argument(
-    "workloads", metavar="[PIPELINE]...", nargs=-1, type=click.Choice(PORTABLE), callback=_workloads
+    "workloads", metavar="[PIPELINE]...", nargs=-1, type=click.Choice(BY_NAME), callback=_workloads
 )
 folder_option = click.option(
     "--folder",
@@ -45,7 +46,7 @@ def main() -> None:
     """Compare Halogen with Halide. Speed-ups are Halide's time over Halogen's."""
 
 
-@main.command(epilog="Pipelines: " + ", ".join(PORTABLE))
+@main.command(epilog="Pipelines: " + ", ".join(BY_NAME))
 @pipelines
 @click.option(
     *("-s", "--size", "sizes"),

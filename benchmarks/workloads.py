@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.operands import Shape, result, source
@@ -20,6 +20,8 @@ class Workload:
     params: tuple[str, ...] = ()
     tolerance: float = 0  # The most that float rounding can move an output.
     module: str = ""  # If the file is not named after the generator.
+    has_schedule: bool = True
+    folder: Path = GENERATORS
 
     @property
     def name(self) -> str:
@@ -31,7 +33,7 @@ class Workload:
 
     @property
     def file(self) -> Path:
-        return GENERATORS / f"{self.module or self.generator}.py"
+        return self.folder / f"{self.module or self.generator}.py"
 
 
 def image_filter(
@@ -155,6 +157,37 @@ GALLERY = [
     Workload("nl_means", image_filter("float32", strength=0.25), tolerance=1e-4),
     Workload("conv_layer", conv_layer, tolerance=1e-4),
     Workload("matmul", matmul, tolerance=1e-3),
+]
+
+
+def stereo(x: range, y: range) -> Shapes:
+    image = source("uint8", x, y)
+    return {"left": image, "right": image, "output": result("uint8", x, y)}
+
+
+def yuv_to_rgb(x: range, y: range) -> Shapes:
+    return {
+        "luma": source("uint8", x, y),
+        "chroma": source("uint8", scaled(x, 1 / 2), scaled(y, 1 / 2), range(2)),
+        "output": result("uint8", x, y, RGB),
+    }
+
+
+def convolve(x: range, y: range) -> Shapes:
+    image, taps = source("float32", x, y), source("float32", range(-5, 6))
+    return {"image": image, "taps": taps, "output": result("float32", x, y)}
+
+
+# Written apart from the gallery, with the first schedule that came to mind.
+UNTUNED = [
+    replace(workload, folder=Path(__file__).resolve().parent / "untuned")
+    for workload in (
+        Workload("dilate", image_filter("uint8")),
+        Workload("warp", image_filter("float32", cosine=0.96, sine=0.28), tolerance=2e-3),
+        Workload("stereo", stereo),
+        Workload("yuv_to_rgb", yuv_to_rgb),
+        Workload("convolve", convolve, tolerance=1e-4),
+    )
 ]
 
 PORTABLE = {workload.name: workload for workload in EXAMPLES + GALLERY}

@@ -12,21 +12,43 @@ from halogen_build.ir.types import BOOL, INDEX, Kind
 from halogen_build.support.target import Target
 
 _ON_FLOATS = {
-    **{Op.ADD: "fadd", Op.SUB: "fsub", Op.MUL: "fmul", Op.DIV: "fdiv"},
-    **{Op.EQ: "fcmp oeq", Op.NE: "fcmp une", Op.LT: "fcmp olt", Op.LE: "fcmp ole"},
+    Op.ADD: "fadd",
+    Op.SUB: "fsub",
+    Op.MUL: "fmul",
+    Op.DIV: "fdiv",
+    Op.EQ: "fcmp oeq",
+    Op.NE: "fcmp une",
+    Op.LT: "fcmp olt",
+    Op.LE: "fcmp ole",
 }
 _FLOAT_INTRINSICS = {
-    **{Op.ABS: "fabs", Op.SQRT: "sqrt", Op.FMA: "fma"},
-    **{Op.FLOOR: "floor", Op.CEIL: "ceil", Op.ROUND: "roundeven", Op.TRUNC: "trunc"},
+    Op.ABS: "fabs",
+    Op.SQRT: "sqrt",
+    Op.FMA: "fma",
+    Op.FLOOR: "floor",
+    Op.CEIL: "ceil",
+    Op.ROUND: "roundeven",
+    Op.TRUNC: "trunc",
 }
 # A question mark stands for s or u, by the sign of the operands.
 _ON_INTEGERS = {
-    **{Op.ADD: "add", Op.SUB: "sub", Op.MUL: "mul", Op.AND: "and", Op.OR: "or", Op.XOR: "xor"},
-    **{Op.EQ: "icmp eq", Op.NE: "icmp ne", Op.LT: "icmp ?lt", Op.LE: "icmp ?le"},
+    Op.ADD: "add",
+    Op.SUB: "sub",
+    Op.MUL: "mul",
+    Op.AND: "and",
+    Op.OR: "or",
+    Op.XOR: "xor",
+    Op.EQ: "icmp eq",
+    Op.NE: "icmp ne",
+    Op.LT: "icmp ?lt",
+    Op.LE: "icmp ?le",
 }
 _INTEGER_INTRINSICS = {
-    **{Op.MIN: "?min", Op.MAX: "?max", Op.POPCOUNT: "ctpop"},
-    **{Op.SATURATING_ADD: "?add.sat", Op.SATURATING_SUB: "?sub.sat"},
+    Op.MIN: "?min",
+    Op.MAX: "?max",
+    Op.POPCOUNT: "ctpop",
+    Op.SATURATING_ADD: "?add.sat",
+    Op.SATURATING_SUB: "?sub.sat",
 }
 # These take a flag that would make one argument poison.
 _FLAGGED_INTRINSICS = {Op.ABS: "abs", Op.LEADING_ZEROS: "ctlz", Op.TRAILING_ZEROS: "cttz"}

@@ -101,7 +101,8 @@ class Builder:
             self.start_block(before)
             self.start_block(top)
             self.line(
-                f"{counter.name} = phi i64 [{first.name}, %{before}], [{counter.name}.next, %{bottom}]"
+                f"{counter.name} = phi i64 [{first.name}, %{before}], "
+                f"[{counter.name}.next, %{bottom}]"
             )
             yield counter
             self.start_block(bottom)

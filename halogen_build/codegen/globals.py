@@ -27,7 +27,8 @@ class Globals:
         name = self.name("data")
         escaped = "\\" + data.hex("\\") if data else ""
         self.definitions.append(
-            f'{name} = private unnamed_addr constant [{len(data)} x i8] c"{escaped}", align {alignment}'
+            f"{name} = private unnamed_addr constant [{len(data)} x i8] "
+            f'c"{escaped}", align {alignment}'
         )
         return name
 

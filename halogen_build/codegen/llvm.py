@@ -10,7 +10,7 @@ from halogen_build.support.target import Target
 
 
 def emit_body(module: Module, target: Target, symbol: str, metadata_symbol: str) -> str:
-    """Defines `i32 symbol(ptr argv)` with the attributes #0. Nothing that it defines is exported."""
+    """Defines `i32 symbol(ptr argv)`, with the attributes #0. It exports nothing."""
     shared = Globals(symbol, module.constants)
     function = HostFunction.of_pipeline(
         shared, target, module.argv, metadata_symbol, module.has_user_context

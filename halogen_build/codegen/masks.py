@@ -1,7 +1,7 @@
 """Loads and stores of vectors whose lanes are not all in use.
 
-Where a target has no masks, LLVM would branch for each lane. Whole vectors are used instead wherever
-the memory past the active lanes is known to be there.
+Where a target has no masks, LLVM would branch for each lane. Whole vectors are used instead
+wherever the memory past the active lanes is known to be there.
 """
 
 from __future__ import annotations

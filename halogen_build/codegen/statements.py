@@ -117,7 +117,7 @@ class Statements:
         limits = [self.value(each) for each in loop.interior_range]
         written = self._note_writes(loop.body + loop.interior)
         if limits:
-            self._partitioned_loop(loop, extent, *limits, written=written)
+            self._partitioned_loop(loop, extent, limits[0], limits[1], written)
         elif loop.extent.low > 0:
             self._iterate(loop, loop.body, zero, extent, written)
         else:
@@ -142,9 +142,8 @@ class Statements:
             with b.only_if(is_at_interior):
                 self._iterate(loop, loop.interior, first, end, written)
             counter = b.select(is_at_interior, end, reached)
-            b.line(
-                f"br {b.binary('icmp slt', counter, extent)}, label %{border}, label %{after}\n{border}:"
-            )
+            is_left = b.binary("icmp slt", counter, extent)
+            b.line(f"br {is_left}, label %{border}, label %{after}\n{border}:")
             with b.scope(is_conditional=True):
                 self.value.bind(loop.symbol, counter)
                 self.block(loop.body)

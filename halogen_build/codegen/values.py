@@ -150,7 +150,7 @@ class Values:
         return sums
 
     def _parts(self, atom: Node) -> list[Value]:
-        """Multiplying out (y + 1) * stride lets the rows of a stencil share one product in a loop."""
+        """Multiplying out (y + 1) * stride lets the rows of a stencil share one product."""
         sums = [arg for arg in atom.args if arg.op is Op.SUM] if atom.op is Op.MUL else []
         if len(sums) != 1 or self.is_emitted_whole(atom) or self.is_emitted_whole(sums[0]):
             return [self(atom)]

@@ -49,7 +49,8 @@ class Symbol:
 class Storage(Symbol):
     """The address of an array. Its type and range are those of the elements."""
 
-    # For a caller's buffer, the offsets of its lowest element and past its highest. Ours are padded.
+    # For a caller's buffer, the offsets of its lowest element and just past its highest.
+    # Ours are padded instead.
     begin: Node | None = None
     end: Node | None = None
     is_read_only: bool = False

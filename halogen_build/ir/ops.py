@@ -82,7 +82,7 @@ class Op(IntEnum):
     SUM = auto()  # Of type index. Payload: (a coefficient for each operand, a constant).
     FMA = auto()  # a * b + c, rounded once.
     ACCESS = auto()  # Payload: (Source, tuple index). Operands: coordinates. Becomes a LOAD.
-    # In a vectorized loop: (value, its vector in the iteration before). Payload: how many lanes ago.
+    # In a vectorized loop: (value, its vector of the last iteration). Payload: how many lanes ago.
     DELAY = auto()
     PLACE = auto()  # (ACCESS, a number of elements): that far past it. Becomes an ADDRESS.
     LOAD = auto()  # Payload: a Storage. Operands: (offset, optional mask). Lanes are adjacent.

@@ -12,9 +12,20 @@ from halogen_build.ir.types import BOOL, I32, INDEX
 from halogen_build.ir.walk import postorder
 
 _INFIX = {
-    **{Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.DIV: "/", Op.MOD: "%"},
-    **{Op.EQ: "==", Op.NE: "!=", Op.LT: "<", Op.LE: "<="},
-    **{Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.SHL: "<<", Op.SHR: ">>"},
+    Op.ADD: "+",
+    Op.SUB: "-",
+    Op.MUL: "*",
+    Op.DIV: "/",
+    Op.MOD: "%",
+    Op.EQ: "==",
+    Op.NE: "!=",
+    Op.LT: "<",
+    Op.LE: "<=",
+    Op.AND: "&",
+    Op.OR: "|",
+    Op.XOR: "^",
+    Op.SHL: "<<",
+    Op.SHR: ">>",
 }
 _SHORTEST_NAMED = 24
 _LONGEST_UNNAMED = 200
@@ -92,7 +103,8 @@ class _Printer:
             return f"{self.name(statement.symbol)} = {self._value(statement.value)}"
         if isinstance(statement, s.Allocate):
             storage, where = statement.storage, "stack" if statement.on_stack else "heap"
-            return f"allocate {self.name(storage)}: {storage.type}[{self._value(statement.size)}] on the {where}"
+            size = self._value(statement.size)
+            return f"allocate {self._name(storage)}: {storage.type}[{size}] on the {where}"
         if isinstance(statement, s.Free):
             return f"free {self.name(statement.storage)}"
         if isinstance(statement, s.Join):

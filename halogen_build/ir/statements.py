@@ -64,7 +64,7 @@ class Store(Statement):
     name: str = ""
     may_regroup: bool = False  # atomic(): iterations that share a target may be combined.
     is_contended: bool = False  # Other threads update the same targets.
-    # Its site is just its stage's Vars, so it reads its Func only there, and no copy of it shares it.
+    # Its site is its stage's Vars, so it reads its Func only there, and no copy of it shares it.
     is_pointwise: bool = False
 
     VALUES = ("targets", "sources")

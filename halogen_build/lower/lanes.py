@@ -23,9 +23,9 @@ _LARGEST_TABLE = 256
 
 
 class Active(NamedTuple):
-    """The lanes below `count` for which `condition` holds. There is always at least one."""
+    """The lanes below `limit` for which `condition` holds. There is always at least one."""
 
-    count: Node
+    limit: Node
     condition: Node | None = None
 
 
@@ -54,12 +54,12 @@ class Lanes:
         self._lane = graph.symbol(symbol)
         self._width = width
         self.active = active
-        self.mask = first_lanes(graph, active.count, width)
+        self.mask = first_lanes(graph, active.limit, width)
         if active.condition:
             self.mask = graph.binary(Op.AND, active.condition, self.mask)
         self._vectors = {self._lane: lane_numbers(graph, I32.with_lanes(width))}
         self._at_first_lane = substitution(graph, {self._lane: graph.zero})
-        self.at_last_lane = substitution(graph, {self._lane: graph.sub(active.count, 1)})
+        self.at_last_lane = substitution(graph, {self._lane: graph.sub(active.limit, 1)})
 
     def vector(self, root: Node) -> Node:
         """An index becomes a vector of int32, or of int64 if it needs to."""
@@ -86,7 +86,7 @@ class Lanes:
             return self._comparison(node)
         args = [self.vector(arg) for arg in node.args]
         if op is Op.DELAY:
-            return self._delayed(*args, distance=node.payload)
+            return self._delayed(args[0], args[1], node.payload)
         if op is Op.SELECT and not node.args[0].depends & self._bit:
             args[0] = node.args[0]
         return graph.make(op, node.type.with_lanes(self._width), tuple(args), node.payload)
@@ -235,7 +235,7 @@ class Lanes:
         return graph.min(graph.sub(graph.max(lane_numbers(graph, type), repeats), repeats), last)
 
     def _table(self, storage: Storage, rest: Node, varying: Node) -> Node | None:
-        """Data-dependent lanes are close together when their range is small, or all the memory is."""
+        """Data-dependent lanes are close together if their range is small, or the memory is."""
         graph, size = self._graph, varying.high - varying.low + 1
         if storage.size is not None:
             size = min(size, storage.size)

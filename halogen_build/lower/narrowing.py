@@ -1,6 +1,6 @@
 """Does wide integer arithmetic in 16-bit lanes, where ranges show that the result is the same.
 
-    uint8((int32(a) + int32(b) + 1) / 2)  ->  uint8((uint16(a) + uint16(b) + 1) / 2), for 8-bit a and b
+    uint8((int32(a) + int32(b)) / 2)  ->  uint8((uint16(a) + uint16(b)) / 2), for 8-bit a and b
 
 It works on a stage's values once their footprints are known, since bounds would be looser after it.
 """

@@ -65,12 +65,16 @@ def partition_reductions(context: Context, block: Block) -> Block:
     def change(loop: Statement) -> Statement:
         if isinstance(loop, For) and loop.interior:
             return replace(loop, interior=partition_reductions(context, loop.interior))
-        if isinstance(loop, For) and loop.carries_dependence and not _is_settled(loop):
-            if loop.style is LoopStyle.SERIAL and all(isinstance(s, Store) for s in loop.body):
-                return _Interior(context, loop, 0).partitioned(_FEWEST_ROW_CLAMPS)
+        if isinstance(loop, For) and _is_plain_reduction(loop):
+            return _Interior(context, loop, 0).partitioned(_FEWEST_ROW_CLAMPS)
         return with_blocks(loop, lambda inner: partition_reductions(context, inner))
 
     return tuple(map(change, block))
+
+
+def _is_plain_reduction(loop: For) -> bool:
+    is_serial = loop.style is LoopStyle.SERIAL and loop.carries_dependence
+    return is_serial and not _is_settled(loop) and all(isinstance(s, Store) for s in loop.body)
 
 
 def _is_settled(statement: Statement) -> bool:

@@ -1,6 +1,6 @@
 """Reads every plane that a small data-dependent subscript could pick, and then picks among them.
 
-    f[x, k], with k in [0, 3]  ->  select(k & 2, select(k & 1, f[x, 3], f[x, 2]), select(k & 1, ...))
+    f[x, k], with k in [0, 2]  ->  select(k & 2, f[x, 2], select(k & 1, f[x, 1], f[x, 0]))
 
 A few dense loads and blends are quicker than a load for each lane. Bounds inference gives the
 subscript the same range, so nothing new is needed of the source.
@@ -42,7 +42,7 @@ def with_planes_selected(context: Context, stage: Stage) -> list[Node]:
         subscript, offset = split_constant(graph, read.args[d])
         if not subscript.depends & READS_MEMORY:
             return read
-        low, high = (end and end.constant for end in anywhere.of(subscript)[:2])
+        low, high = (end.constant if end else None for end in anywhere.of(subscript)[:2])
         most = _PLANES_BY_REGISTER_SIZE[context.target.vector_bytes] * 4 // read.type.bytes
         if low is None or high is None or high - low >= min(most, _MOST_PLANES):
             return read

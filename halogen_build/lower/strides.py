@@ -49,7 +49,8 @@ class _Pattern(NamedTuple):
 
 def _pattern_of(graph: Graph, access: Node) -> tuple[_Pattern, int]:
     base, constant = split_constant(graph, access.args[0])
-    return _Pattern(*access.payload, base, access.type.lanes, mask_of(access)), constant
+    storage, stride = access.payload
+    return _Pattern(storage, stride, base, access.type.lanes, mask_of(access)), constant
 
 
 def densify_strides(context: Context, block: Block) -> Block:
@@ -120,7 +121,7 @@ def _loads(graph: Graph, pattern: _Pattern, members: dict[int, Node]) -> dict[No
             node: graph.shuffle([_dense(graph, pattern, offset + 1 - lanes, lanes, 1)], backwards)
             for offset, node in members.items()
         }
-    found = {}
+    found: dict[Node, Node] = {}
     waiting = sorted(members)
     while waiting and stride > 0:
         start = waiting[0]
@@ -204,7 +205,7 @@ def _merged(graph: Graph, run: Block) -> Store | None:
 
 
 def _interleaved(graph: Graph, vectors: list[Node]) -> list[Node]:
-    """As many vectors, which in sequence hold the first lane of each, then the second, and so on."""
+    """As many vectors, which hold the first lane of each, then the second, and so on."""
     count, lanes = len(vectors), vectors[0].type.lanes
     if count > 2 and count % 2 == 0:
         evens, odds = (_interleaved(graph, vectors[parity::2]) for parity in (0, 1))

@@ -1,4 +1,4 @@
-"""Replaces unrolled loops, and loops too short to be worth their control, by copies of their bodies.
+"""Replaces unrolled loops, and those too short to be worth a loop, by copies of their bodies.
 
     unrolled i < 2: f[i] = i   ->   f[0] = 0; f[1] = 1
 

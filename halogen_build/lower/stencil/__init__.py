@@ -1,1 +1,1 @@
-"""The freedom taken inside a tile: producers fused, rows jammed, and values kept between vectors."""
+"""The freedom inside a tile: producers fused, rows jammed, and values kept between vectors."""

@@ -1,4 +1,4 @@
-"""Finds the innermost loops of a stage that only visit a rectangle, in an order that cannot matter."""
+"""Finds the innermost loops of a stage that visit a rectangle, in an order that cannot matter."""
 
 from __future__ import annotations
 

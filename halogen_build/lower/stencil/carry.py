@@ -75,7 +75,7 @@ class Carry:
         return (len(members) - 1) * (work - self._costs.of_shift(type)) > SPILL / 2
 
     def _can_be_read_between(self, leaves: Family) -> bool:
-        """Priming reads every position from the first tap on, where a narrow image may have no tap."""
+        """Priming reads every position from the first tap on, though not all may be tapped."""
         if max(leaves.shifts.values()) - min(leaves.shifts.values()) > self._lanes:
             return False
         if len(leaves.shifts) == 1:
@@ -152,7 +152,7 @@ class Carry:
     def rewritten(
         self, previous: Callable[[Node, Node], Node], leaf: Callable[[Node], Node]
     ) -> dict[Node, Node]:
-        """The new form of every value. `previous` gives the bits kept for a value and its new form."""
+        """The new form of every value. `previous` takes a carried one and its new form."""
         graph = self._graph
         done: dict[Node, Node] = {}
         for node in self._order:

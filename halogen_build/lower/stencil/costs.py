@@ -12,7 +12,7 @@ from halogen_build.support.target import Target, TargetArch
 
 STORE = 2.0
 SPILL = 1.5
-# Writing a register's worth of an intermediate, and bringing it back from a cache that is not the first.
+# Writing a register's worth of an intermediate, and bringing it back from the second-level cache.
 ROUND_TRIP = 8.0
 _OF_OPERATION = {
     Op.MATH: 20,
@@ -34,7 +34,7 @@ class Costs:
             target.arch is TargetArch.ARM and target.bits == 64
         )
         self.registers = 32 if has_many else 16
-        # A 64-byte load nearly always crosses a cache line. AVX2 takes two steps to cross its halves.
+        # A 64-byte load nearly always crosses a cache line. AVX2 crosses its halves in two steps.
         self._load = 2.5 if target.vector_bytes == 64 else 1.0
         self._shift = 2.0 if target.vector_bytes == 32 else 1.0
 
@@ -55,7 +55,7 @@ class Costs:
             and node.type.bits == node.args[0].type.bits
         ):
             return 0
-        widest = max((self.size(each.type) for each in (node, *node.args)))
+        widest = max(self.size(each.type) for each in (node, *node.args))
         steps = len(node.args) if node.op is Op.SUM else _OF_OPERATION.get(node.op, 1)
         return steps * (widest if node.depends & READS_MEMORY else 1)
 

@@ -1,7 +1,7 @@
 """Keeps in registers the producers that a tile would store, where that is estimated to be quicker.
 
-Only Funcs that are computed inside a consumer's loops are fused, so what is stored at the root stays
-stored. Their expressions are pasted in as they stand, so every float rounds as it did.
+Only Funcs that are computed inside a consumer's loops are fused, so what is stored at the root
+stays stored. Their expressions are pasted in as they stand, so every float rounds as it did.
 """
 
 from __future__ import annotations
@@ -175,9 +175,8 @@ class _Fusion:
         return find_area(self._context, stage, axes, fixed, self._scope.steps.get(stage.func, {}))
 
     def _cost_alone(self, stage: Stage, values: list[Node], most_room: Area) -> float:
-        if area := self._area(stage, []):
-            if area.channels == most_room.channels:
-                return best_kernel(self._context, stage, values, area).cost
+        if (area := self._area(stage, [])) and area.channels == most_room.channels:
+            return best_kernel(self._context, stage, values, area).cost
         return kernel_of(self._context, stage, values, most_room, 1, may_carry=False).cost
 
     def _cost_of_producer(self, func: Func, form: list[Node]) -> float:

@@ -36,7 +36,7 @@ def _merge(scope: Scope, func: Func) -> None:
 
 
 def _has_plain_loops(scope: Scope, func: Func) -> bool:
-    """Whether nothing happens in the first stage's loops or the reduction's but the stages' own work."""
+    """Whether the first stage's loops and the reduction's hold nothing but their own work."""
     first, update = func.stages
     if first.private_funcs or update.private_funcs or update not in scope.axes:
         return False

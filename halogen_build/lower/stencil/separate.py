@@ -29,10 +29,11 @@ def separated(graph: Graph, x: Node, values: Sequence[Node]) -> list[Node]:
     )
     sums: dict[Node, Sum] = {}
     for node in nodes:
-        if node.depends & x.depends and (terms := _as_sum(node, sums)):
-            sums[node] = terms
+        if node.depends & x.depends and (found := _as_sum(node, sums)):
+            sums[node] = found
     outermost = {*values, *(arg for node in nodes if node not in sums for arg in node.args)}
-    families, done = Families(graph, x), {}
+    families = Families(graph, x)
+    done: dict[Node, Node] = {}
     for node in nodes:
         args = tuple(done.get(arg, arg) for arg in node.args)
         done[node] = graph.remake(node, args)

@@ -180,7 +180,7 @@ class Sweep:
         return Store(tuple(targets), tuple(write.value for write in writes), func.name)
 
     def _may_read_what_it_writes(self) -> bool:
-        """An update does, and so does a stage that is called with its output in place of an input."""
+        """An update does, and so does a stage whose output may be passed as an input too."""
         stage = self._stage
         own = [[variable] for variable in stage.writes[0].site]
         in_step = [
