@@ -15,7 +15,9 @@ def generator_class(workload: Workload) -> Any:
 
 def as_buffers(arguments: Arguments) -> dict[str, Any]:
     def as_buffer(operand: Operand) -> Any:
-        buffer = hl.Buffer(operand.array)
+        # Halide knows 64-bit integers as long long, and not as long.
+        code = operand.array.dtype.char
+        buffer = hl.Buffer(operand.array.view({"l": "q", "L": "Q"}.get(code, code)))
         buffer.set_min([dim.start for dim in operand.shape.dims])
         return buffer
 

@@ -81,7 +81,7 @@ class Realizer:
             layout = memory.Layout(self._outputs[0].type, spans_of_sizes(sizes))
             self._last_layout = list(sizes), layout
         size = layout.bytes
-        block = bytearray(size) if size < _LEAST_LEFT_UNSET else numpy.empty(size, _BYTE)
+        block: Any = bytearray(size) if size < _LEAST_LEFT_UNSET else numpy.empty(size, _BYTE)
         offset = -addressof(_first_byte(block)) % memory.ALIGNMENT
         buffer = _new(Buffer)
         buffer._array = array = numpy.ndarray(layout.shape, layout.dtype, block, offset)

@@ -1,4 +1,4 @@
-"""The lock that llvmlite holds around every call. Taking it at a fork leaves LLVM whole in the child.
+"""llvmlite's lock around every call. Taking it at a fork keeps LLVM whole in the child.
 
 Never fork while holding it: another thread that is forking may hold a lock that a fork needs.
 """

@@ -89,7 +89,25 @@ class Builder:
         return evaluated(self.func(trees), [SAMPLES])
 
 
-OURS = Builder(halogen_build, halogen_build.get_jit_target_from_environment())
+def _runnable_targets():
+    """The host's, and the older instruction sets that it can also run."""
+    host, feature = halogen_build.get_host_target(), halogen_build.TargetFeature
+    older = [[], [feature.SSE41], [feature.AVX2]]
+    return [host] + [
+        halogen_build.Target(host.os, host.arch, host.bits, features)
+        for features in older
+        if host.features_all_of(features)
+    ]
+
+
+_COMPILERS = [Builder(halogen_build, target) for target in _runnable_targets()]
+OURS = _COMPILERS[0]
+
+
+def compiler_for(batch):
+    return _COMPILERS[batch % len(_COMPILERS)]
+
+
 # With no optional instructions, Halide's faults are the same on every machine. Its checks of sixty
 # outputs would take it longer to compile than their values do.
 _host = halide.get_host_target()

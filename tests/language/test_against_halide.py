@@ -11,7 +11,16 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tests.language.differential import OURS, THEIRS, Call, Column, calls_of, differences, is_float
+from tests.language.differential import (
+    OURS,
+    THEIRS,
+    Call,
+    Column,
+    calls_of,
+    compiler_for,
+    differences,
+    is_float,
+)
 from tests.language.operations import (
     FLOATS,
     INTEGERS,
@@ -140,7 +149,7 @@ def test_values(batch, lanes):
     theirs = dict(zip(map(id, shared), THEIRS.realize(shared, lanes), strict=True))
     failures = []
     for call, got, want in zip(
-        calls, OURS.realize(calls, lanes), OURS.evaluate(calls), strict=True
+        calls, compiler_for(batch).realize(calls, lanes), OURS.evaluate(calls), strict=True
     ):
         wrong = differences(got, want, 0 if call.operation.is_exact else tolerance(call))
         if call.operation.name.startswith("fast_"):
@@ -193,7 +202,7 @@ def check_nested_expressions(batch, is_allowed, oracle):
     for lanes in (1, 16):
         want = oracle(trees, lanes)
         assert sum(len(np.unique(each)) > SAMPLES // 32 for each in want) > len(trees) // 2
-        results = zip(trees, OURS.realize(trees, lanes), want, strict=True)
+        results = zip(trees, compiler_for(batch).realize(trees, lanes), want, strict=True)
         failures = [describe(tree, a != b, a, b) for tree, a, b in results if (a != b).any()]
         assert not failures, "\n".join(failures)
 
