@@ -104,7 +104,7 @@ class _Printer:
         if isinstance(statement, s.Allocate):
             storage, where = statement.storage, "stack" if statement.on_stack else "heap"
             size = self._value(statement.size)
-            return f"allocate {self._name(storage)}: {storage.type}[{size}] on the {where}"
+            return f"allocate {self.name(storage)}: {storage.type}[{size}] on the {where}"
         if isinstance(statement, s.Free):
             return f"free {self.name(statement.storage)}"
         if isinstance(statement, s.Join):
