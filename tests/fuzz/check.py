@@ -255,6 +255,7 @@ class _Memory:
     def fill_with_noise(self, random):
         is_small = self.array.dtype.kind == "f" or random.random() < 0.5
         low, high = (-40, 100) if is_small else (-(2**63), 2**63 - 1)
+        low, high = (0, 2) if self.array.dtype == bool else (low, high)
         self.array[...] = np.asarray(random.integers(low, high, self.array.shape)).astype(
             self.array.dtype
         )
@@ -270,7 +271,7 @@ class _Memory:
                 f"{len(wrong)} of {want.size} values are wrong in {run}",
             )
         self.array[...] = _UNTOUCHED
-        if (self.whole != _UNTOUCHED).any():
+        if (self.whole != self.whole.dtype.type(_UNTOUCHED)).any():
             raise Fault("stray write", f"between the rows of {self.name} in {run}")
 
 
