@@ -220,6 +220,12 @@ class Graph:
         )
 
 
+def with_range_of(known: Node, equal: Node) -> Node:
+    """Gives the second of two integers that are always equal what is known of the first."""
+    equal.low, equal.high = max(equal.low, known.low), min(equal.high, known.high)
+    return equal
+
+
 def conjuncts(condition: Node) -> list[Node]:
     """The conditions that must all hold for this one to."""
     found: dict[Node, None] = {}

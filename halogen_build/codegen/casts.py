@@ -24,6 +24,13 @@ def cast(b: Builder, target: Target, node: Node, value: Value) -> Value:
             else _to_integer(b, target, node, value)
         )
     if not type.is_float:
+        if (
+            1 < type.bits < source.type.bits
+            and type.lanes > 1
+            and source.low >= 0
+            and source.high >> type.bits == 0
+        ):
+            return b.convert("trunc nuw", value, type)  # x86 then packs without masking first.
         return b.resize(value, type.element)
     # Only signed 32-bit lanes convert in one instruction everywhere.
     if I32.min <= source.low and source.high <= I32.max:

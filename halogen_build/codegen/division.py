@@ -48,6 +48,8 @@ def divide(b: Builder, node: Node, a: Value, divisor: Value) -> Value:
 
 def _unsigned(b: Builder, a: Value, divisor: Value, largest: int, known: int | None) -> Value:
     """Processors divide vectors only as floats, which is exact with enough bits to spare."""
+    if known and a.type.lanes > 1 and (quotient := _by_reciprocal(b, a, abs(known), largest)):
+        return quotient
     if known or a.type.lanes == 1 or largest > U32.max:
         return b.binary("udiv", a, divisor)
     real = (F32 if largest < _LARGEST_IN_FLOAT32 else F64).with_lanes(a.type.lanes)
@@ -60,3 +62,19 @@ def _unsigned(b: Builder, a: Value, divisor: Value, largest: int, known: int | N
     quotient = b.convert(f"fpto{sign}i", b.binary("fdiv", *floats), whole)
     quotient = b.pure(whole, f"freeze {quotient}", quotient)
     return b.convert("trunc" if a.type.bits < 32 else "zext", quotient, a.type)
+
+
+def _by_reciprocal(b: Builder, a: Value, divisor: int, largest: int) -> Value | None:
+    """LLVM's reciprocals must serve the whole type, and often take four more steps to."""
+    bits = a.type.bits
+    for shift in range(divisor.bit_length(), bits + divisor.bit_length()):
+        factor = -(-(1 << shift) // divisor)
+        if (factor * divisor - (1 << shift)) * largest >= 1 << shift:
+            continue
+        if bits > 8 and (factor * largest) >> bits == 0:
+            return b.binary("lshr", b.binary("mul", a, factor), shift) if shift < bits else None
+        if bits == 16 <= shift and factor >> bits == 0:
+            product = b.binary("mul", b.convert("zext", a, a.type.with_bits(32)), factor)
+            high_half = b.convert("trunc", b.binary("lshr", product, bits), a.type)
+            return b.binary("lshr", high_half, shift - bits)
+    return None

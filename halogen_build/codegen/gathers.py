@@ -12,6 +12,7 @@ from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, su
 from halogen_build.ir.node import READS_MEMORY, Node, mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import INDEX, U8, Kind, Type
+from halogen_build.lower.lanes import is_evenly_spaced
 from halogen_build.lower.machine import permute_pays
 from halogen_build.support.target import TargetArch, TargetFeature
 
@@ -50,7 +51,7 @@ class VectorMemory(MaskedMemory):
             )
         window = 2 << (type.lanes - 1).bit_length()
         is_prefix = mask is None or mask.op is Op.FIRST_LANES
-        is_smooth = not (offsets.depends & READS_MEMORY or _is_evenly_spaced(offsets))
+        is_smooth = not (offsets.depends & READS_MEMORY or is_evenly_spaced(offsets))
         if is_prefix and is_smooth and permute_pays(self.target, node.type, window):
             return self._if_close_together(node, pointer, window)
         if mask is None:
@@ -112,7 +113,7 @@ class VectorMemory(MaskedMemory):
         lanes = range(offsets.type.lanes)
         if offsets.op is Op.LANES:
             return [b.advance(pointer, element, step) for step in offsets.payload]
-        if _is_evenly_spaced(offsets):
+        if is_evenly_spaced(offsets):
             stride = self(offsets.args[1].args[0])
             return [b.advance(pointer, element, b.binary("mul", stride, lane)) for lane in lanes]
         if self.target.arch is TargetArch.ARM:
@@ -134,11 +135,3 @@ class VectorMemory(MaskedMemory):
         place = self.b.advance(memory, type.element, lane)
         text = f"load {llvm_type(type.element)}, {place}, align {self.alignment(type)}"
         return self.b.effect(type.element, text)
-
-
-def _is_evenly_spaced(offsets: Node) -> bool:
-    """The vectorizer writes a stride as constant lanes, or as the lane numbers times a scalar."""
-    if offsets.op is Op.MUL and offsets.args[1].op is Op.BROADCAST:
-        numbers = offsets.args[0]
-        return numbers.op is Op.LANES and numbers.payload == tuple(range(offsets.type.lanes))
-    return offsets.op is Op.LANES

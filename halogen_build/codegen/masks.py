@@ -11,7 +11,7 @@ from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, su
 from halogen_build.codegen.values import Values
 from halogen_build.ir.node import Node, Storage, mask_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import INDEX, Type
+from halogen_build.ir.types import INDEX, U8, Type
 from halogen_build.lower.machine import PADDING_BYTES, has_masks
 from halogen_build.support.target import Target
 
@@ -98,11 +98,21 @@ class MaskedMemory(Values):
         is_short = b.binary("icmp slt", count, value.type.lanes)
         self.write(b.select(is_short, copy, pointer), value)
         with b.only_if(is_short):
-            self._copy(pointer, copy, value.type.element, count)
+            size, left = (
+                value.type.lanes * value.type.bytes,
+                b.binary("mul", count, value.type.bytes),
+            )
+            # Each bit of the number of bytes is one move, from the largest down.
+            for bit in reversed(range(value.type.bytes.bit_length() - 1, (size - 1).bit_length())):
+                start = b.binary("and", left, -2 << bit)
+                is_set = b.binary("icmp ne", b.binary("and", left, 1 << bit), 0)
+                source = b.advance(copy, U8, start)
+                piece = self.read(U8.with_lanes(1 << bit), source, b.depth)
+                self.write(b.select(is_set, b.advance(pointer, U8, start), source), piece)
 
     def scratch(self, type: Type) -> Value:
         key = ("scratch", type.lanes * type.bytes)
-        return self.b.known.get(key) or self.b.remember(key, self.b.allocate(key[1], 16))
+        return self.b.known.get(key) or self.b.remember(key, self.b.allocate(2 * key[1], 16))
 
     def _copy(self, to: Value, source: Value, element: Type, count: Value) -> None:
         """A call of memcpy would cost every vector register."""

@@ -92,6 +92,10 @@ class Axes:
         """The coordinate of a loop's first iteration, if it was neither split nor fused."""
         return self._leaves[depth].origin
 
+    def first_reduction(self) -> int:
+        """The depth of the outermost loop over an RVar, or the number of loops if there is none."""
+        return next((d for d, loop in enumerate(self.loops) if loop.is_reduction), len(self.loops))
+
     def extent_of(self, variable: str) -> Node:
         return self._variables[variable].extent
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import reduce
 from typing import NamedTuple
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.algebra.linear import combine, split_by
+from halogen_build.algebra.linear import combine, split_by, terms_of
 from halogen_build.algebra.monotonic import direction
 from halogen_build.algebra.rewrite import substitution
 from halogen_build.ir.node import Node, Storage, Symbol
@@ -20,6 +21,7 @@ from halogen_build.lower.machine import PADDING_BYTES, permute_pays
 # Past this range, an index is a product of sizes.
 _COORDINATE_RANGE = 1 << 40
 _LARGEST_TABLE = 256
+SMALL_ARRAY = 1 << 30
 
 
 class Active(NamedTuple):
@@ -45,8 +47,25 @@ def lane_numbers(graph: Graph, type: Type, step: int = 1) -> Node:
     return graph.intern(Op.LANES, type, (), tuple(range(0, step * type.lanes, step)))
 
 
+def is_evenly_spaced(offsets: Node) -> bool:
+    """Whether a gather's offsets are constant lanes, or as the lane numbers times a scalar."""
+    if offsets.op is Op.MUL and offsets.args[1].op is Op.BROADCAST:
+        numbers = offsets.args[0]
+        return numbers.op is Op.LANES and numbers.payload == tuple(range(offsets.type.lanes))
+    return offsets.op is Op.LANES
+
+
 class Lanes:
-    def __init__(self, context: Context, symbol: Symbol, width: int, active: Active) -> None:
+    def __init__(
+        self,
+        context: Context,
+        symbol: Symbol,
+        width: int,
+        active: Active,
+        small: Container[Storage],
+    ) -> None:
+        """`small` has the arrays that may be taken to span at most SMALL_ARRAY elements."""
+        self._small = small
         self._context = context
         self._graph = graph = context.graph
         self._symbol = symbol
@@ -179,8 +198,11 @@ class Lanes:
         is_coordinate = list(terms.values()) == [1] and _fits(varying, _COORDINATE_RANGE)
         if _fits(varying, I32.max) or (is_coordinate and varying.op is not Op.CAST):
             offsets = self._wrapping(varying, I32)
-        elif storage.size is not None and storage.size <= I32.max:
-            rest, offsets = graph.zero, self._wrapping(offset, I32)
+        elif storage in self._small or (storage.size is not None and storage.size <= SMALL_ARRAY):
+            # Neighbouring taps then share their offsets.
+            constant = terms_of(offset)[1]
+            rest = graph.index(constant if abs(constant) < SMALL_ARRAY else 0)
+            offsets = self._wrapping(graph.sub(offset, rest), I32)
         else:
             offsets = self._wrapping(varying, I64)
         return graph.intern(Op.GATHER, type, masked(rest, offsets, self.mask), storage)

@@ -24,6 +24,7 @@ class Member:
     live: Node
     # Guards of loops that it shares. They wait until its own loops begin, to spare the others.
     pending: list[Node] = field(default_factory=list)
+    opening: Member | None = None  # For the stage's opening, with the same loops.
     sweep: Sweep | None = None  # What replaces its innermost loops.
 
     def loops_from(self, depth: int, count: int | None = None) -> Loops:

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from halogen_build.algebra.graph import Graph
+from halogen_build.algebra.graph import Graph, with_range_of
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import I16, INDEX, U16, Type
+from halogen_build.ir.types import I16, INDEX, U16, Kind, Type
 from halogen_build.ir.walk import postorder
 
 # The low bits of these results come from the low bits of the operands alone.
@@ -37,10 +37,13 @@ def _type_for(*nodes: Node) -> Type | None:
     return next(fitting, None)
 
 
-def _with_range_of(wide: Node, narrow: Node) -> Node:
-    """The two are always equal, so what is known of one holds for the other."""
-    narrow.low, narrow.high = max(narrow.low, wide.low), min(narrow.high, wide.high)
-    return narrow
+def _as_magnitude(graph: Graph, distance: Node) -> Node:
+    """absd(a, b) is abs(a - b) where the difference fits, and a difference can be regrouped."""
+    (a, b), signed = distance.args, distance.type.with_kind(Kind.INT)
+    if distance.high > signed.max or signed.bits < 16:
+        return distance
+    difference = graph.cast(signed, graph.sub(a, b))
+    return with_range_of(distance, graph.make(Op.ABS, distance.type, (difference,)))
 
 
 class _Narrower:
@@ -72,14 +75,14 @@ class _Narrower:
             if half := self._compute_low_half(node):
                 self._low_halves[node] = half
                 if (type := _type_for(node)) and node.op is not Op.CAST:
-                    result = graph.cast(node.type, _with_range_of(node, graph.cast(type, half)))
+                    result = graph.cast(node.type, with_range_of(node, graph.cast(type, half)))
         elif _is_wide(args[0].type):
             if node.op is Op.CAST and node.type.is_integer and (half := self._low_half(args[0])):
                 result = graph.cast(node.type, half)
             elif node.op in _COMPARISONS and (type := _type_for(*args)):
                 exact = self._exactly(type, args)
                 result = graph.binary(node.op, *exact) if exact else result
-        self._wholes[node] = result
+        self._wholes[node] = _as_magnitude(graph, result) if result.op is Op.ABSD else result
 
     def _compute_low_half(self, node: Node) -> Node | None:
         graph, op, args = self._graph, node.op, node.args
@@ -101,4 +104,5 @@ class _Narrower:
             return None
         if op is Op.ABS and type is U16:
             return operands[0]
-        return graph.cast(U16, graph.make(op, U16 if op in (Op.ABS, Op.ABSD) else type, operands))
+        result = graph.make(op, U16 if op in (Op.ABS, Op.ABSD) else type, operands)
+        return graph.cast(U16, _as_magnitude(graph, result) if result.op is Op.ABSD else result)

@@ -130,7 +130,11 @@ class _Builder:
         if is_alone and scope.may_rearrange(stage, schedule):
             member.sweep = plan_sweep(scope, stage, axes)
             if not member.sweep:
-                member.axes = axes_of(widened(scope, stage, schedule, axes_of))
+                schedule = widened(scope, stage, schedule, axes_of)
+                member.axes = axes_of(schedule)
+        if stage.opening:
+            domain |= {name: (first, graph.index(1)) for name, first, _ in stage.reductions}
+            member.opening = Member(stage.opening, axes_of(schedule), graph.true)
         return member
 
     def _loops(self, members: Sequence[Member], depth: int, nest: object) -> Block:
@@ -149,6 +153,9 @@ class _Builder:
                 inner = self._loop(run, depth, nest if len(run) == len(members) else object())
             else:
                 inner = self._point(run[0])
+            if (opening := run[0].opening) and depth == opening.axes.first_reduction():
+                opening.axes.counters = run[0].axes.counters[:depth]
+                inner = self._loops([opening], depth, object()) + inner
             block += guarded(self._graph, self._graph.all(waiting), inner, is_guard=True)
         return block
 

@@ -113,6 +113,9 @@ class Stage:
     # Inlined Funcs that have updates. Each is computed inside this stage's innermost loop.
     private_funcs: list[Func] = field(default_factory=list)
 
+    # The Func's first stage in this one's variables, if it runs just before the reduction's loops.
+    opening: Stage | None = None
+
     def values(self) -> list[Node]:
         return [write.value for write in self.writes]
 

@@ -10,12 +10,13 @@ order instead. It expects constant extents, and no vectorized loop inside anothe
 from __future__ import annotations
 
 import math
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.rewrite import Rewriter, guarded
 from halogen_build.algebra.updates import Update, as_update
-from halogen_build.ir.node import Node, Storage
+from halogen_build.ir.node import READS_MEMORY, Node, Storage
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -29,27 +30,55 @@ from halogen_build.ir.statements import (
     Produce,
     Statement,
     Store,
+    all_values,
     transform,
     walk,
     with_blocks,
 )
 from halogen_build.ir.types import BOOL, Type
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.lanes import Active, Lanes
+from halogen_build.lower.lanes import SMALL_ARRAY, Active, Lanes, is_evenly_spaced
 
 _LARGEST_STACK_ARRAY = 16 << 10
 
 
-def vectorize_loops(context: Context, block: Block) -> Block:
-    def change(loop: Statement) -> Block:
-        if not isinstance(loop, For) or loop.style is not LoopStyle.VECTORIZED:
-            return (loop,)
-        body = _with_memory_for_each_lane(context.graph, loop)
-        if not all(_can_vectorize(context.graph, each, loop) for each in walk(body)):
-            return (replace(loop, style=LoopStyle.SERIAL),)
-        return _Vectorizer(context, loop, Active(loop.extent)).block(body)
+def vectorize_loops(
+    context: Context, block: Block, sizes: Mapping[Storage, Node] | None = None
+) -> Block:
+    """`sizes` has those of the arrays that are allocated around the block."""
+    known = dict(sizes or {})
+    result: list[Statement] = []
+    for statement in block:
+        if isinstance(statement, Allocate):
+            known[statement.storage] = statement.size
+        if isinstance(statement, For) and statement.style is LoopStyle.VECTORIZED:
+            result += _vectorized(context, statement, known)
+        else:
+            result.append(with_blocks(statement, lambda b: vectorize_loops(context, b, known)))
+    return tuple(result)
 
-    return transform(block, change)
+
+def _vectorized(context: Context, loop: For, sizes: Mapping[Storage, Node]) -> Block:
+    graph = context.graph
+    body, serial = _with_memory_for_each_lane(graph, loop), replace(loop, style=LoopStyle.SERIAL)
+    if not all(_can_vectorize(graph, each, loop) for each in walk(body)):
+        return (serial,)
+    general = _Vectorizer(context, loop, Active(loop.extent), ()).block(body)
+    nodes = list(postorder(all_values(general), lambda node: not node.depends & READS_MEMORY))
+    wide = [
+        n.payload
+        for n in nodes
+        if n.op is Op.GATHER and n.args[1].type.bits == 64 and not is_evenly_spaced(n.args[1])
+    ]
+    spans = {s: graph.sub(s.end, s.begin) if s.end else sizes.get(s) for s in wide}
+    if not (small := {storage: span for storage, span in spans.items() if span}):
+        return general
+    # Offsets fit in 32-bit lanes unless an array is huge. Then memory is what takes the time.
+    are_small = graph.all(graph.le(span, SMALL_ARRAY) for span in small.values())
+    quick = _Vectorizer(context, loop, Active(loop.extent), small).block(body)
+    needs_lanes = any(node.op is Op.DELAY for node in postorder(all_values(body)))
+    return (If(are_small, quick, general if needs_lanes else (serial,)),)
 
 
 def _with_memory_for_each_lane(graph: Graph, loop: For) -> Block:
@@ -115,12 +144,15 @@ def _identity(op: Op, type: Type) -> float:
 
 
 class _Vectorizer:
-    def __init__(self, context: Context, loop: For, active: Active) -> None:
+    def __init__(
+        self, context: Context, loop: For, active: Active, small: Container[Storage]
+    ) -> None:
+        self._small = small
         self._context = context
         self._graph = context.graph
         self._loop = loop
         self._bit = loop.symbol.bit
-        self._lanes = Lanes(context, loop.symbol, loop.extent.constant, active)
+        self._lanes = Lanes(context, loop.symbol, loop.extent.constant, active, small)
 
     def block(self, block: Block) -> Block:
         result: list[Statement] = []
@@ -163,7 +195,7 @@ class _Vectorizer:
         if varying:
             holds = self._lanes.vector(graph.all(varying))
             condition = graph.binary(Op.AND, condition, holds) if condition else holds
-        inside = _Vectorizer(self._context, self._loop, Active(count, condition))
+        inside = _Vectorizer(self._context, self._loop, Active(count, condition), self._small)
         if condition:
             uniform.append(graph.intern(Op.REDUCE, BOOL, (inside._lanes.mask,), Op.OR))
         return guarded(graph, graph.all(uniform), inside.block(branch.then))

@@ -22,7 +22,7 @@ def variables_of(stage: Stage) -> list[Node]:
 
 def closed_form(graph: Graph, func: Func) -> list[Node] | None:
     """Its values in terms of the variables of its first stage. Steps keep their order."""
-    if not func.stages or not all(map(_is_pointwise, func.stages)):
+    if not func.stages or not all(map(is_pointwise, func.stages)):
         return None
     first, *updates = func.stages
     extents = [[each.extent.constant for each in stage.reductions] for stage in updates]
@@ -61,7 +61,7 @@ def _is_coordinate(node: Node) -> bool:
     return not node.depends & READS_MEMORY
 
 
-def _is_pointwise(stage: Stage) -> bool:
+def is_pointwise(stage: Stage) -> bool:
     func = stage.func
     writes_all = [write.index for write in stage.writes] == list(range(len(func.types)))
     return writes_all and len(stage.pure) == len(func.function.args) and not stage.effects

@@ -12,7 +12,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from halogen_build.algebra.graph import Graph
+from halogen_build.algebra.graph import Graph, with_range_of
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import INDEX, Kind
@@ -42,7 +42,8 @@ def separated(graph: Graph, x: Node, values: Sequence[Node]) -> list[Node]:
             for term, scale in sums[node].items():
                 terms[done.get(term, term)] += scale
             families.add(terms)
-            done[node] = _by_columns(graph, families, terms) or done[node]
+            if regrouped := _by_columns(graph, families, terms):
+                done[node] = with_range_of(node, regrouped)
     return [done.get(value, value) for value in values]
 
 

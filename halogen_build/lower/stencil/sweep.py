@@ -85,11 +85,7 @@ class Sweep:
         lane = new_counter(context, f"{name}.{area.across}.lanes", graph.index(lanes))
         start = graph.mul(graph.symbol(vector), lanes)
         fits = graph.lt(graph.add(start, graph.symbol(lane)), width)
-        if not (
-            self._kernel.carry.carried
-            or self._may_read_what_it_writes()
-            or graph.mod(width, lanes) is graph.zero
-        ):
+        if graph.mod(width, lanes) is not graph.zero and self._may_overlap():
             # The last vector overlaps the one before, unless the row is shorter than a vector.
             start = graph.min(start, graph.max(graph.sub(width, lanes), 0))
             fits = graph.lt(graph.symbol(lane), width)
@@ -178,6 +174,15 @@ class Sweep:
             self._graph.make(Op.ACCESS, w.value.type, w.site, (func, w.index)) for w in writes
         ]
         return Store(tuple(targets), tuple(write.value for write in writes), func.name)
+
+    def _may_overlap(self) -> bool:
+        """Moving a vector would also lose what is known of x / 2 and x % 2 in its lanes."""
+        parts = postorder(self._stage.values(), lambda node: not node.depends & self._x.depends)
+        is_periodic = any(
+            n.op in (Op.DIV, Op.MOD) and n.args[1].constant and not n.depends & READS_MEMORY
+            for n in parts
+        )
+        return not (is_periodic or self._kernel.carry.carried or self._may_read_what_it_writes())
 
     def _may_read_what_it_writes(self) -> bool:
         """An update does, and so does a stage whose output may be passed as an input too."""
