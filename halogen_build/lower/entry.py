@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from halogen_build.algebra.rewrite import guarded, substitution
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, Call, ErrorCode, Return
+from halogen_build.ir.statements import Block, Call, ErrorCode, If, Return
 from halogen_build.ir.types import U64
 from halogen_build.lower.extern import words
 from halogen_build.lower.layout import extent_of
@@ -17,6 +17,7 @@ from halogen_build.lower.plan import Box, Buffer, Dimension, Func, Span
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.regions import Region, Regions
 from halogen_build.lower.sharing import sharing_of_arguments
+from halogen_build.support.errors import HalideError
 from halogen_build.support.target import TargetFeature
 
 _INPUT_HINT = "Pass a larger input or a smaller output, or read it through a boundary condition."
@@ -26,14 +27,18 @@ _OUTPUT_HINT = "Its updates, its bounds or another output need all of that regio
 class Entry:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._graph = graph = plan.context.graph
-        self._argv = graph.symbol(plan.arguments.argv)
-        self.regions = Regions(plan)
+        self._graph = plan.context.graph
+        self._argv = self._graph.symbol(plan.arguments.argv)
+        self.regions = self._solved(Regions(plan))
+
+    def _solved(self, regions: Regions) -> Regions:
+        graph, plan = self._graph, self._plan
         for output in plan.outputs:
             shape = output.buffers[0].shape
             live = graph.all(graph.lt(0, dim.extent) for dim in output.buffers[0].given)
-            self.regions.demand(output, Region(self._box_of(shape), live, graph.true))
-        self.regions.solve(plan.funcs)
+            regions.demand(output, Region(self._box_of(shape), live, graph.true))
+        regions.solve(plan.funcs)
+        return regions
 
     def _box_of(self, shape: list[Dimension]) -> Box:
         graph = self._graph
@@ -158,18 +163,18 @@ class Entry:
                 checks += check(graph, holds, ErrorCode.CONSTRAINT_VIOLATED, *message)
         return checks
 
-    def _needed(self) -> dict[Buffer, Region]:
+    def _needed(self, regions: Regions) -> dict[Buffer, Region]:
         needed = {}
         for buffer in self._plan.arguments.buffers.values():
-            if region := self.regions.demanded(buffer):
+            if region := regions.demanded(buffer):
                 needed[buffer] = region
         for output in self._plan.outputs:
-            need = self.regions.needs[output]
+            need = regions.needs[output]
             needed |= dict.fromkeys(output.buffers, need.computed._replace(box=need.touched))
         return needed
 
     def _region_checks(self) -> Block:
-        graph, needed = self._graph, self._needed()
+        graph, needed = self._graph, self._needed(self.regions)
         checks = tuple(each for func in self.regions.needs for each in self._bound_checks(func))
         positions = dict(self._arguments())
         for buffer, (box, live, _) in needed.items():
@@ -225,7 +230,18 @@ class Entry:
         return check(graph, graph.any((graph.negation(live), holds)), code, *message)
 
     def _answers(self) -> Block:
-        graph, needed = self._graph, self._needed()
+        """Without the elements that bounds depend on, the answer covers any values of them."""
+        exact, is_blind = self._answers_from(self.regions), self._plan.fixed_reads.is_any_missing()
+        if is_blind.constant == 0 or self.regions.queries:
+            return exact
+        try:
+            widest = self._solved(Regions(self._plan, reads_elements=False))
+        except HalideError:
+            return exact  # No region would.
+        return (If(is_blind, self._answers_from(widest), exact),)
+
+    def _answers_from(self, regions: Regions) -> Block:
+        graph, needed = self._graph, self._needed(regions)
         grown: dict[Node, Node] = {}
         for output in self._plan.outputs:
             for d, accepted, _ in size_rules(self._plan, output):

@@ -60,12 +60,19 @@ class FixedReads:
             self._values[node] = graph.symbol(symbol)
         return self._values.get(node)
 
+    def is_any_missing(self) -> Node:
+        """Whether a buffer that is read has no memory, as in a bounds query."""
+        return self._graph.any(self._has_no_memory(buffer) for _, buffer, _ in self._reads)
+
+    def _has_no_memory(self, buffer: Buffer) -> Node:
+        graph = self._graph
+        return graph.eq(graph.make(Op.REINTERPRET, U64, (graph.address(buffer.storage),)), 0)
+
     def bindings(self, any_buffer: Parameter) -> Block:
         """In place of a missing element, they read and ignore the descriptor of that buffer."""
         graph, lets = self._graph, []
         for symbol, buffer, site in self._reads:
-            host = graph.make(Op.REINTERPRET, U64, (graph.address(buffer.storage),))
-            offset, exists = graph.zero, graph.negation(graph.eq(host, 0))
+            offset, exists = graph.zero, graph.negation(self._has_no_memory(buffer))
             for coordinate, dim in zip(site, buffer.given, strict=True):
                 position = graph.sub(coordinate, dim.min)
                 exists = graph.all((exists, graph.le(0, position), graph.lt(position, dim.extent)))

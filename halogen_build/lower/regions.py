@@ -39,8 +39,9 @@ class Need:
 
 
 class Regions:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, reads_elements: bool = True) -> None:
         self._plan = plan
+        self._reads_elements = reads_elements
         self._context = plan.context
         self._graph = plan.context.graph
         self._demands: dict[Source, list[Region]] = {}
@@ -144,7 +145,8 @@ class Regions:
         graph = self._graph
         ranges = {stage.variables[name]: Interval(*span) for name, span in spans.items()}
         plain, narrowed = self._context.intervals(ranges), self._context.intervals(ranges)
-        for node, point in self._plan.fixed_reads.in_subscripts(stage).items():
+        known = self._plan.fixed_reads.in_subscripts(stage) if self._reads_elements else {}
+        for node, point in known.items():
             plain.narrow(node, point)
             narrowed.narrow(node, point)
         is_reached = graph.true

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tests.fuzz.expressions import (
     FLOAT_TYPES,
+    STORED_TYPES,
     Expressions,
     Source,
     converted,
@@ -56,8 +57,10 @@ class AlgorithmDrawer:
         if random.random() < 0.2:
             self._table("table")
         count = pick(random, {1: 4, 2: 9, 3: 5, 4: 1, 6: 0.3})
+        if self.sources and not self.is_pointwise and random.random() < 0.08:
+            self._stored_func("narrow")
         funcs = [
-            self._func(f"f{i}", 0 < i < count - 1 and random.random() < 0.3) for i in range(count)
+            self._func(f"f{i}", 0 < i < count - 1 and random.random() < 0.45) for i in range(count)
         ]
         outputs = funcs[-1:]
         if len(funcs) > 1 and random.random() < 0.15:
@@ -118,7 +121,9 @@ class AlgorithmDrawer:
         types = [draw_type(random) for _ in range(pick(random, {1: 12, 2: 2, 3: 0.3}))]
         if self.is_pointwise:
             types = self.images[0].types
-        elif self.sources and random.random() < 0.5:
+        elif (
+            self.sources and self.sources[-1].types[0] not in STORED_TYPES and random.random() < 0.5
+        ):
             types = [self.sources[-1].types[0]] * len(types)
         func = Source(name, self._rank(), tuple(types))
         variables = VARIABLES[: func.dimensions]
@@ -136,6 +141,13 @@ class AlgorithmDrawer:
         self.unread = [each for each in self.unread if each not in self.sources] + [source]
         self.sources += [*hidden, source]
         return func
+
+    def _stored_func(self, name):
+        type, variables = self.random.choice(list(STORED_TYPES)), VARIABLES[: self.dimensions]
+        value = STORED_TYPES[type].format(f"hl.i8({self._pure_value('i8', variables)})")
+        self.lines += [f'{name} = hl.Func("{name}")', f"{subscript(name, variables)} = {value}"]
+        self.sources.append(Source(name, self.dimensions, (type,)))
+        self.unread = self.sources[-1:]
 
     def _domain(self):
         self.domains += 1

@@ -10,6 +10,12 @@ from typing import NamedTuple
 
 INTEGER_TYPES = ("u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64")
 FLOAT_TYPES = ("f32", "f64")
+# Funcs hold these, made from an i8, but nothing is computed in them.
+STORED_TYPES = {
+    "bool": "({} % 3 == 0)",
+    "f16": "hl.cast(hl.Float(16), {})",
+    "bf16": "hl.cast(hl.BFloat(16), {})",
+}
 PARAMS = ("p0", "p1")  # int32, from 0 to 4
 _TYPE_WEIGHTS = (5, 1, 3, 3, 2, 7, 1, 1, 5, 1)
 
@@ -44,6 +50,8 @@ def subscript(name, coordinates):
 
 
 def converted(text, given, wanted):
+    if given in STORED_TYPES:
+        text, given = f"hl.i8({text})", "i8"
     if given == wanted:
         return text
     if wanted in FLOAT_TYPES and given not in (*FLOAT_TYPES, "u8", "i8"):
@@ -171,8 +179,14 @@ class Expressions:
         total = f"({' + '.join(taps)})"
         if type in FLOAT_TYPES:
             return total
-        endings = ["{}", "({} / 9)", "(({} + 8) >> 4)", "hl.min({}, 255)", "hl.max({} / 4, 3)"]
-        return converted(random.choice(endings).format(total), wide, type)
+        endings = [
+            "{}",
+            "({} / 9)",
+            "(({} + 8) >> 4)",
+            "hl.min({}, {}(255))",
+            "hl.max({} / 4, {}(3))",
+        ]
+        return converted(random.choice(endings).format(total, f"hl.{wide}"), wide, type)
 
     def interpolation(self, type):
         """Reads of two neighbours, at a place in one dimension that depends on data."""
@@ -240,6 +254,7 @@ class Expressions:
             moved: 30,
             plus(f"2 * {axis}", self._offset()): 4,
             f"({moved}) // {random.choice([2, 2, 3, 4])}": 5,
+            f"hl.i32(hl.floor(hl.f32({axis}) * {random.choice([0.375, 0.75, 1.5])} + 0.25))": 2,
             f"{limit} - {axis}": 4,
             f"{axis} % {limit}": 1,
             f"{axis} + {random.choice(PARAMS)}": 2,

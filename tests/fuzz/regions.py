@@ -3,6 +3,7 @@
 A box is a list of (first, last) pairs, one for each dimension.
 """
 
+import math
 import operator
 
 from halogen_build.analysis.calls import reachable_functions
@@ -61,10 +62,29 @@ def _intervals(terms, variables, known):
     intervals = {}
     for term in postorder(terms):
         operands = [intervals[arg] for arg in term.args]
+        if not term.type.is_integer:
+            intervals[term] = _float_interval(term, operands)
+            continue
         whole = (term.type.min, term.type.max)
-        found = _interval(term, operands, variables, known) if term.type.is_integer else None
+        found = _interval(term, operands, variables, known)
         intervals[term] = found if found and whole[0] <= found[0] <= found[1] <= whole[1] else whole
     return intervals
+
+
+def _float_interval(term, operands):
+    """Only for the operations of a resampled coordinate."""
+    if term.op is Op.CONST:
+        return term.payload, term.payload
+    if None in operands or term.op not in (Op.CAST, Op.FLOOR, Op.ADD, Op.MUL):
+        return None
+    if term.op in _AT_CORNERS:
+        return _at_corners(term.op, *operands)
+    return tuple(map(math.floor if term.op is Op.FLOOR else float, operands[0]))
+
+
+def _at_corners(op, a, b):
+    corners = [_AT_CORNERS[op](first, second) for first in a for second in b]
+    return min(corners), max(corners)
 
 
 def _interval(term, operands, variables, known):
@@ -82,6 +102,8 @@ def _interval(term, operands, variables, known):
             return (known[image.name][dimension][part == "extent"],) * 2
         case Op.LIKELY | Op.CAST if term.args[0].type.is_integer:
             return operands[0]
+        case Op.CAST if operands[0]:
+            return tuple(map(math.trunc, operands[0]))
         case Op.SELECT:
             return union(operands[1:2], operands[2:])[0]
         case Op.DIV if operands[1][0] == operands[1][1] > 0:
@@ -91,6 +113,5 @@ def _interval(term, operands, variables, known):
         case Op.AND if operands[1][0] >= 0:
             return 0, operands[1][1]
         case op if op in _AT_CORNERS:
-            corners = [_AT_CORNERS[op](a, b) for a in operands[0] for b in operands[1]]
-            return min(corners), max(corners)
+            return _at_corners(op, *operands)
     return None

@@ -1,5 +1,6 @@
 """Draws the schedule of a whole pipeline: mostly legal, and often deeply nested."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from halogen_build.ir.ops import Op
@@ -144,6 +145,8 @@ class ScheduleDrawer:
             self._draw_compute_with(function, partner)
         if path is not None or (name and len(function.definitions) > 1):
             self._draw_stages(function, path or [], first=bool(partner) or path is None)
+        if partner:
+            self._join_updates(function, partner)
         for around in reads if path is None else [path]:
             self._note_reads(function, around, has_loops=path is not None)
 
@@ -193,6 +196,18 @@ class ScheduleDrawer:
         loop = bench.spelling(random.choice(bench.loops_of(name) or [None]).name)
         strategy = random.choice(["Auto", "Auto", "AlignStart", "AlignEnd", "NoAlign"])
         bench.attempt(name, "compute_with", other, loop, f"hl.LoopAlignStrategy.{strategy}")
+
+    def _join_updates(self, function, partner):
+        """Their first updates share as many outer loops as happen to be alike."""
+        if min(len(function.definitions), len(partner.definitions)) < 2:
+            return
+        stages = [f"{self.bench.name_of(each)}.update(0)" for each in (function, partner)]
+        schedules = [self.bench.schedule_of(stage) for stage in stages]
+        pairs = zip(*(each.loops[-2::-1] for each in schedules), strict=False)
+        alike = takewhile(lambda p: (p[0].name, p[0].style) == (p[1].name, p[1].style), pairs)
+        names = list(filter(None, (self.bench.spelling(loop.name) for loop, _ in alike)))
+        if names and not any(each.specializations for each in schedules):
+            self.bench.attempt(stages[0], "compute_with", stages[1], self.random.choice(names))
 
     def _draw_stages(self, function, path, first):
         bench, name = self.bench, self.bench.name_of(function)

@@ -87,3 +87,13 @@ def test_an_update_that_moves_pixels_cannot_run_in_place():
     f[x] = moved[x] * 3
     with pytest.raises(hl.HalideError, match="overlaps"):
         f.realize(hl.Buffer(a))
+
+
+def test_a_query_allows_for_any_value_of_an_element_that_it_is_not_given():
+    shifts, source, f = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.Int(32), 1), hl.Func("f")
+    f[x] = source[x + hl.clamp(shifts[0], -2, 7)]
+    call = f.compile_to_callable([shifts, source])
+    for given, wanted in [(None, (-2, 13)), (hl.Buffer(np.int32([5])), (5, 4))]:
+        blank, asked = (hl.Buffer.make_bounds_query(hl.Int(32), [1]) for _ in range(2))
+        call(blank if given is None else given, asked, hl.Buffer(hl.Int(32), [4]))
+        assert (asked.dim(0).min(), asked.width()) == wanted
