@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
+from benchmarks.autoschedulers import AutoschedulerBenchmark
 from benchmarks.build_time import report_chains, report_commands, report_matrix
 from benchmarks.compilers import HERE, Compiler
 from benchmarks.gpu import GpuBenchmark
 from benchmarks.jit_time import report_jit
+from benchmarks.neon import report_neon
 from benchmarks.overhead import report_overhead
 from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
 from benchmarks.workloads import GALLERY, PORTABLE, UNTUNED, Workload
@@ -83,6 +85,19 @@ def blur(context: click.Context) -> None:
 
 @main.command()
 @pipelines
+@click.option("-j", "--threads", default=CORES)
+@click.option("--limit", default=45, help="Seconds of processor time for each build by Halide.")
+@click.option("--seconds", default=0.05, help="Time for each executable in each round.")
+@click.option("--rounds", default=3)
+@click.option("--tune", default=0, help="Seconds of `halogen tune` for each pipeline first.")
+@folder_option
+def auto(workloads: list[Workload], **options: Any) -> None:
+    """The autoscheduler against Halide's three and the hand schedules, at the estimated size."""
+    AutoschedulerBenchmark(**options).report(workloads)
+
+
+@main.command()
+@pipelines
 @click.option("--rounds", default=3)
 def build(workloads: list[Workload], rounds: int) -> None:
     """Time and peak memory of the generator command, with a cold and a warm cache."""
@@ -110,6 +125,15 @@ def chains(halide: bool, timeout: int) -> None:
 def jit(workloads: list[Workload]) -> None:
     """Time of the first realize with a cold cache, and of repeated calls, at 128x128."""
     report_jit(workloads)
+
+
+@main.command()
+@pipelines
+@click.option("-s", "--size", type=_size, default="509x128", help="A name, or WIDTHxHEIGHT.")
+@folder_option
+def neon(workloads: list[Workload], size: tuple[int, int], folder: Path) -> None:
+    """Instructions executed by the arm-64 code, counted under qemu."""
+    report_neon(workloads, size, folder)
 
 
 @main.command()

@@ -87,18 +87,8 @@ class RunTimeBenchmark:
                 shutil.rmtree(call.folder)
 
     def _build(self, compiler: Compiler, workload: Workload, target: str) -> Path:
-        folder = self.folder / workload.name / target / compiler.value
-        folder.mkdir(parents=True, exist_ok=True)
-        options = "-f", driver.FUNCTION, "-e", KINDS
-        command = compiler.generate(workload, TARGETS.get(target, target), folder, *options)
-        # Halogen has a cache of its own, which knows when the compiler has changed.
-        stamp = folder / "built_from.txt"
-        recipe = f"{command}\n{workload.file.read_text()}"
-        if compiler is Compiler.HALOGEN or not stamp.exists() or stamp.read_text() != recipe:
-            stamp.unlink(missing_ok=True)
-            run(command)
-            stamp.write_text(recipe)
-        return driver.link(driver.shared_object(self.folder), folder / f"{driver.FUNCTION}.a")
+        library = build_library(compiler, workload, target, self.folder)
+        return driver.link(driver.shared_object(self.folder), library)
 
     def _time(self, call: driver.Call, executables: list[Path], threads: int) -> Row:
         def seconds(timings: Sequence[driver.Timing]) -> float:
@@ -117,6 +107,21 @@ class RunTimeBenchmark:
         )
         peaks = (max(timing.peak_bytes for timing in side) for side in (theirs, ours))
         return Row(seconds(theirs), seconds(ours), floor, *peaks)
+
+
+def build_library(compiler: Compiler, workload: Workload, target: str, root: Path) -> Path:
+    folder = root / workload.name / target / compiler.value
+    folder.mkdir(parents=True, exist_ok=True)
+    options = "-f", driver.FUNCTION, "-e", KINDS
+    command = compiler.generate(workload, TARGETS.get(target, target), folder, *options)
+    # Halogen has a cache of its own, which knows when the compiler has changed.
+    stamp = folder / "built_from.txt"
+    recipe = f"{command}\n{workload.file.read_text()}"
+    if compiler is Compiler.HALOGEN or not stamp.exists() or stamp.read_text() != recipe:
+        stamp.unlink(missing_ok=True)
+        run(command)
+        stamp.write_text(recipe)
+    return folder / f"{driver.FUNCTION}.a"
 
 
 def check_agreement(workload: Workload, call: driver.Call, executables: list[Path]) -> None:

@@ -126,10 +126,8 @@ class _Printer:
     def _value(self, root: Node) -> str:
         for node in postorder((root,), self._known):
             text = self._text(node, [self._known(arg) or "" for arg in node.args])
-            if (
-                len(text) > (_SHORTEST_NAMED if self._uses[node] > 1 else _LONGEST_UNNAMED)
-                and node.args
-            ):
+            is_shared = self._uses[node] > 1 and node.op is not Op.FIELD
+            if node.args and len(text) > (_SHORTEST_NAMED if is_shared else _LONGEST_UNNAMED):
                 name = self._unique("t")
                 self._line(f"{name} = {text}")
                 text = name
@@ -147,11 +145,11 @@ class _Printer:
         if op is Op.SYMBOL:
             return self.name(node.payload)
         if op is Op.SUM:
-            scaled = [
-                a if c == 1 else f"{c}*{a}" for a, c in zip(args, node.payload[0], strict=True)
-            ]
-            text = " + ".join([*scaled, str(node.payload[1])]).removesuffix(" + 0")
-            return f"({text.replace('+ -1*', '- ').replace('+ -', '- ')})"
+            added, taken = self._sides(node)
+            return f"({' - '.join([' + '.join(added) or '0', *taken])})"
+        if op in (Op.LE, Op.EQ, Op.NE) and node.args[0].op is Op.SUM:
+            left, right = (" + ".join(side) or "0" for side in self._sides(node.args[0]))
+            return f"({left} {_INFIX[op]} {right})"
         if op in _INFIX:
             return f"({args[0]} {_INFIX[op]} {args[1]})"
         if op in (Op.LOAD, Op.STRIDED, Op.GATHER):
@@ -169,6 +167,15 @@ class _Printer:
         )
         extra = [] if node.payload is None else [getattr(node.payload, "name", str(node.payload))]
         return f"{name}({', '.join(args + extra)})"
+
+    def _sides(self, total: Node) -> tuple[list[str], list[str]]:
+        """The terms of a sum that are added, and those that are taken away."""
+        sides: tuple[list[str], list[str]] = [], []
+        for arg, scale in zip(total.args, total.payload[0], strict=True):
+            sides[scale < 0].append(f"{abs(scale)}*{self._known(arg)}".removeprefix("1*"))
+        if constant := total.payload[1]:
+            sides[constant < 0].append(str(abs(constant)))
+        return sides
 
     def _access(self, node: Node, args: list[str]) -> str:
         place = f"{args[0]} + {args[1]}" if node.op is Op.GATHER else args[0]

@@ -19,8 +19,8 @@ from halogen_build.lower.stencil.separate import separated
 _MOST_ROWS = 8
 # Past this many operations an iteration, LLVM's time grows faster than the gain.
 MOST_OPERATIONS = 520
-# More rows mean more code and more streams through the cache, so they must save this share.
-_WORTHWHILE = 0.92
+# More rows mean more code and more streams through the cache. The largest must save this share.
+_SAVING = 0.14
 
 
 class Kernel(NamedTuple):
@@ -43,7 +43,10 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
     while rows < min(area.height, _MOST_ROWS):
         rows = min(2 * rows, area.height)
         taller = kernel_of(context, stage, values, area, rows)
-        if taller.cost > _WORTHWHILE * best.cost or taller.carry.size() > MOST_OPERATIONS:
+        size = taller.carry.size()
+        if size > MOST_OPERATIONS or taller.cost > best.cost * (
+            1 - _SAVING * size / MOST_OPERATIONS
+        ):
             break
         best = taller
     return best
