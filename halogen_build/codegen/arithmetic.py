@@ -78,6 +78,9 @@ def operation(b: Builder, target: Target, node: Node, args: list[Value]) -> Valu
         return divide(b, node, *args)
     if op in (Op.SHL, Op.SHR):
         return _shift(b, node, *args)
+    if op is Op.MIN and type.lanes > 1 and min(arg.low for arg in node.args) >= 0:
+        # LLVM knows an unsigned minimum before a narrowing cast as one saturating instruction.
+        return b.overloaded("umin", *args)._replace(type=type)
     return _on_integers(b, op, args)._replace(type=type)
 
 

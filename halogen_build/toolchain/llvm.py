@@ -12,7 +12,7 @@ from llvmlite import binding
 
 from halogen_build.codegen.entry_machine import MACHINES
 from halogen_build.support.errors import InternalError
-from halogen_build.support.target import Target, TargetFeature
+from halogen_build.support.target import Target, TargetArch, TargetFeature
 from halogen_build.toolchain.kinds import OutputFileType as Kind
 from halogen_build.toolchain.llvm_lock import llvm_lock
 from halogen_build.toolchain.workers import Worker, WorkerDiedError
@@ -30,6 +30,9 @@ def optimize(module: Any, machine: Any, target: Target) -> None:
     if target.has_feature(TargetFeature.AVX512_Cannonlake):
         # One byte permutation does what LLVM's own sequences for interleaved pixels take ten for.
         binding.set_option("halogen", "-lower-interleaved-accesses=false")
+    if target.arch is TargetArch.ARM:
+        # Widening by table lookups hides the operands of widening multiplies.
+        binding.set_option("halogen", "-aarch64-enable-ext-to-tbl=false")
     passes = binding.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()

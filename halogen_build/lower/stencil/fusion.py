@@ -177,7 +177,7 @@ class _Fusion:
     def _cost_alone(self, stage: Stage, values: list[Node], most_room: Area) -> float:
         if (area := self._area(stage, [])) and area.channels == most_room.channels:
             return best_kernel(self._context, stage, values, area).cost
-        return kernel_of(self._context, stage, values, most_room, 1, may_carry=False).cost
+        return kernel_of(self._context, stage, values, most_room._replace(width=1), 1).cost
 
     def _cost_of_producer(self, func: Func, form: list[Node]) -> float:
         """For each of its points."""

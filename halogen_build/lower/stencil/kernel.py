@@ -21,6 +21,8 @@ _MOST_ROWS = 8
 MOST_OPERATIONS = 520
 # More rows mean more code and more streams through the cache. The largest must save this share.
 _SAVING = 0.14
+_SHORT = 16
+_CACHE_LINE = 64
 
 
 class Kernel(NamedTuple):
@@ -49,6 +51,14 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
         ):
             break
         best = taller
+    # A short iteration should still cover a cache line, or it is mostly the loop's own overhead.
+    widest = max(value.type.bytes for value in values)
+    while (
+        best.carry.size() <= _SHORT
+        and best.lanes * widest < _CACHE_LINE
+        and 2 * best.lanes <= area.width
+    ):
+        best = kernel_of(context, stage, values, area, len(best.rows), 2 * best.lanes)
     return best
 
 
@@ -58,10 +68,10 @@ def kernel_of(
     values: Sequence[Node],
     area: Area,
     rows: int,
-    may_carry: bool = True,
+    lanes: int = 0,
 ) -> Kernel:
     graph, x = context.graph, stage.variables[area.across]
-    lanes = native_lanes(context.target, values)
+    lanes = lanes or native_lanes(context.target, values)
     writes: list[list[Write]] = [[] for _ in range(rows)]
     for row, *steps in product(range(rows), *map(range, area.channels.values())):
         moves = dict(zip(area.channels, steps, strict=True)) | (
@@ -73,7 +83,7 @@ def kernel_of(
         for (site, index, _), value in zip(stage.writes, values, strict=True):
             writes[row].append(Write(tuple(map(moved, site)), index, moved(value)))
     roots = [write.value for row in reversed(writes) for write in row]
-    carry = Carry(context, x, lanes, roots, may_carry and area.width >= 3 * lanes)
+    carry = Carry(context, x, lanes, roots, area.width >= 3 * lanes)
     stores = STORE * sum(Costs(context.target, x, lanes).size(root.type) for root in roots)
     useful_rows = area.height / -(-area.height // rows)
     return Kernel(lanes, writes, carry, (carry.cost() + stores) / lanes / useful_rows)
