@@ -89,7 +89,7 @@ def prefetches(func):
 
 @pytest.mark.parametrize("strategy", hl.PrefetchBoundStrategy)
 @pytest.mark.parametrize("of_image", [True, False])
-def test_prefetch(strategy, of_image):
+def test_prefetch(strategy, of_image, literal):
     blur = Blur()
     blur.rows.compute_root()
     assert not prefetches(blur.out)

@@ -90,7 +90,7 @@ def test_elements_allocated(directive, elements, literal):
 
 
 @pytest.mark.parametrize("memory", ["Auto", "Heap", "Stack", "Register"])
-def test_store_in(memory):
+def test_store_in(memory, literal):
     blur = Blur()
     blur.rows.compute_at(blur.out, x).store_in(hl.MemoryType[memory])
     blur.check()
