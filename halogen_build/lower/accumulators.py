@@ -57,6 +57,11 @@ def _unswitched(loop: For) -> tuple[Node, For] | None:
     return found[0], replace(loop, body=found[1])
 
 
+def _targets(block: Block) -> list[Node]:
+    stores = (each for each in walk(block) if isinstance(each, Store))
+    return list(dict.fromkeys(target for store in stores for target in store.targets))
+
+
 def _around(context: Context, loop: For) -> Block:
     graph = context.graph
     if unswitched := _unswitched(loop):
@@ -71,7 +76,13 @@ def _around(context: Context, loop: For) -> Block:
     )
     if not is_plain or not all(store.is_pointwise and not store.is_contended for store in stores):
         return ()
-    targets = list(dict.fromkeys(target for store in stores for target in store.targets))
+    targets = _targets((loop,))
+    # The stages of a producer, or an interior and its border, write one place in different forms.
+    if len({store.name for store in stores}) > 1 or any(
+        isinstance(e, For) and e.interior and set(_targets(e.interior)) != set(_targets(e.body))
+        for e in statements
+    ):
+        return ()
     varying = bound_in((loop,)) | READS_MEMORY
     if any(arg.depends & varying for target in targets for arg in target.args):
         return ()

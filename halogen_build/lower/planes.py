@@ -12,9 +12,10 @@ from halogen_build.algebra.intervals import Interval
 from halogen_build.algebra.linear import split_constant
 from halogen_build.algebra.monotonic import direction
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import Kind
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.plan import Stage, innermost_dimension
 
@@ -40,7 +41,7 @@ def with_planes_selected(context: Context, stage: Stage) -> list[Node]:
             return read
         (d,) = moving
         subscript, offset = split_constant(graph, read.args[d])
-        if not subscript.depends & READS_MEMORY:
+        if not _varies_only_with_data(subscript, depends_of(stage.variables.values())):
             return read
         low, high = (end.constant if end else None for end in anywhere.of(subscript)[:2])
         most = _PLANES_BY_REGISTER_SIZE[context.target.vector_bytes] * 4 // read.type.bytes
@@ -58,3 +59,11 @@ def with_planes_selected(context: Context, stage: Stage) -> list[Node]:
         return planes[0]
 
     return list(map(Rewriter(graph, change, READS_MEMORY), stage.values()))
+
+
+def _varies_only_with_data(subscript: Node, variables: int) -> bool:
+    """Bounds inference would narrow its range by a coordinate, or by a read at a fixed place."""
+    parts = list(postorder([subscript], lambda node: node.op is Op.ACCESS))
+    reads = [arg for node in parts for arg in node.args if arg.op is Op.ACCESS]
+    has_coordinates = any(node.op is Op.SYMBOL and node.depends & variables for node in parts)
+    return bool(reads) and not has_coordinates and all(read.depends & variables for read in reads)
