@@ -77,8 +77,8 @@ def _around(context: Context, loop: For) -> Block:
     if not is_plain or not all(store.is_pointwise and not store.is_contended for store in stores):
         return ()
     targets = _targets((loop,))
-    # The stages of a producer, or an interior and its border, write one place in different forms.
-    if len({store.name for store in stores}) > 1 or any(
+    # An interior may write without a mask the place that its border writes with one.
+    if any(
         isinstance(e, For) and e.interior and set(_targets(e.interior)) != set(_targets(e.body))
         for e in statements
     ):

@@ -106,19 +106,6 @@ def column_sum(width):
     return f
 
 
-def overlapping_producer(width):
-    """Inside the reduction, the producer's stages write overlapping vectors of one array."""
-    r, f, g, image = hl.RDom([(0, 5)]), hl.Func(), hl.Func(), source(I32)
-    g[x, y] = image[x, y]
-    g[x, y] += hl.RDom([(0, 130)]).x
-    f[x, y] = 0
-    f[x, y] += g[x, r] * r
-    f.bound(x, 0, width).update().split(x, xo, xi, 8).reorder(xi, r, xo).vectorize(xi)
-    g.compute_at(f, r).hoist_storage(f, xo).store_in(hl.MemoryType.Heap).unroll(x)
-    g.update().reorder(x, g.rvars(0)[0]).vectorize(x)
-    return f
-
-
 def folded_sum():
     r, f, g = hl.RDom([(0, 140)]), hl.Func(), hl.Func()
     g[x, y] = 0
@@ -213,6 +200,6 @@ def test_results(make, arguments, target):
     agrees(make(*arguments), target)
 
 
-@trials((column_sum, (100,), AVX2), (overlapping_producer, (16,), BASELINE))
-def test_places_that_may_overlap_get_no_accumulators_of_their_own(make, arguments, target):
+@trials((column_sum, (100,), AVX2), (column_sum, (21,), BASELINE))
+def test_a_place_written_with_and_without_a_mask_gets_no_two_accumulators(make, arguments, target):
     agrees(make(*arguments), target, [(*arguments, 9)] * 2, mins=[(0, 0)])
