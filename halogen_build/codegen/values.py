@@ -19,7 +19,8 @@ from halogen_build.support.target import Target, TargetFeature
 
 # These emit their own operands, in the form that they need them.
 _LEAVES = frozenset((Op.LOAD, Op.GATHER, Op.ADDRESS, Op.WORDS))
-_MOST_CHAINS = 8
+# Processors overlap shorter ones by themselves.
+_SHORTEST_CHAIN = 12
 
 
 def _is_lopsided(node: Node) -> bool:
@@ -89,11 +90,11 @@ class Values:
 
     def interleave(self, roots: Sequence[Node]) -> None:
         """Emits values a step of each at a time, so that the processor overlaps their latencies."""
-        for start in range(0, len(roots), _MOST_CHAINS):
-            chains = [
-                postorder((root,), self.is_emitted_whole)
-                for root in roots[start : start + _MOST_CHAINS]
-            ]
+        most = 8 if self.target.vector_bytes == 64 else 4  # Each needs a few registers.
+        for start in range(0, len(roots), most):
+            chains = [list(postorder((r,), self.is_emitted_whole)) for r in roots[start:][:most]]
+            if sum(node.type.lanes > 1 for node in chains[0]) < _SHORTEST_CHAIN:
+                return
             for step in zip_longest(*chains):
                 for node in filter(None, step):
                     self(node)

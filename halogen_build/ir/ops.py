@@ -84,7 +84,7 @@ class Op(IntEnum):
     ACCESS = auto()  # Payload: (Source, tuple index). Operands: coordinates. Becomes a LOAD.
     # In a vectorized loop: (value, its vector of the last iteration). Payload: how many lanes ago.
     DELAY = auto()
-    PLACE = auto()  # (ACCESS, a number of elements): that far past it. Becomes an ADDRESS.
+    PLACE = auto()  # Where its operand, an ACCESS, would read. Becomes an ADDRESS.
     LOAD = auto()  # Payload: a Storage. Operands: (offset, optional mask). Lanes are adjacent.
     STRIDED = auto()  # As LOAD, with the payload (Storage, the distance between lanes).
     # With twice as many lanes as offsets, it reads two adjacent elements at each.

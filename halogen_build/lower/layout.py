@@ -13,13 +13,13 @@ from halogen_build.ir.node import Node, Storage
 from halogen_build.ir.statements import Allocate, Block, ErrorCode, Free
 from halogen_build.ir.types import F64
 from halogen_build.lower.context import Context
+from halogen_build.lower.machine import CACHE_LINE
 from halogen_build.lower.messages import check
 from halogen_build.lower.plan import Box, Buffer, Func, Span
 from halogen_build.pipeline.schedule import MemoryType
 from halogen_build.support.errors import HalideError
 
 _LARGEST_ALLOCATION = 1 << 48
-_CACHE_LINE = 64
 # Rows this far apart fall into few sets of the first-level cache.
 _ALIASING_DISTANCE = 1024
 _LARGEST_AUTOMATIC_STACK = 8 << 10
@@ -159,7 +159,7 @@ class Reservation:
 
 def _padded_row(graph: Graph, extent: Node, element_bytes: int) -> Node:
     """Long rows start on cache lines, and do not all fall into the same cache sets."""
-    line = _CACHE_LINE // element_bytes
+    line = CACHE_LINE // element_bytes
     whole = graph.round_up(extent, line)
     aliases = graph.eq(graph.mod(whole, _ALIASING_DISTANCE // element_bytes), 0)
     padded = graph.add(whole, graph.select(aliases, graph.index(line), graph.zero))

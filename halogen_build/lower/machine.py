@@ -11,6 +11,7 @@ from halogen_build.support.target import Target, TargetArch, TargetFeature
 
 # This much on each side of memory that we allocate may be read.
 PADDING_BYTES = 256
+CACHE_LINE = 64
 _SMALLEST_REGISTER = 16
 
 

@@ -22,6 +22,7 @@ from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.memoize import IDENTITY
 from halogen_build.lower.narrowing import narrowed
 from halogen_build.lower.nest import build_nest
+from halogen_build.lower.next_tile import prefetch_next_tiles
 from halogen_build.lower.pairs import pair_gathers
 from halogen_build.lower.partition import partition_loops, partition_reductions
 from halogen_build.lower.planes import with_planes_selected
@@ -60,6 +61,7 @@ PASSES: tuple[Callable[[Context, Block], Block], ...] = (
     partition_reductions,
     densify_strides,
     pair_gathers,
+    prefetch_next_tiles,
 )
 
 

@@ -24,9 +24,7 @@ def flattening(
         if node.op is Op.PROMISE_CLAMPED:
             return node.args[0]
         if node.op is Op.PLACE and node.args[0].op is Op.LOAD:
-            return graph.address(
-                node.args[0].payload, graph.add(node.args[0].args[0], node.args[1])
-            )
+            return graph.address(node.args[0].payload, node.args[0].args[0])
         if node.op is not Op.ACCESS:
             return node
         source, index = node.payload

@@ -12,6 +12,7 @@ from halogen_build.ir.statements import Block, For, Partition, Prefetch
 from halogen_build.lower.context import Context
 from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.loops import new_counter
+from halogen_build.lower.machine import CACHE_LINE
 from halogen_build.lower.members import Member
 from halogen_build.lower.plan import Box, Source
 from halogen_build.lower.regions import Regions
@@ -19,8 +20,6 @@ from halogen_build.lower.scope import Scope
 from halogen_build.pipeline import schedule
 from halogen_build.pipeline.function import Function
 from halogen_build.support.errors import HalideError
-
-_CACHE_LINE = 64
 
 
 def prefetches(
@@ -79,7 +78,7 @@ def _prefetch_box(context: Context, layout: Layout, box: Box) -> Block:
         for d, (span, stride) in enumerate(zip(box, layout.strides[index], strict=True)):
             step = 1
             if stride.constant:
-                step = max(_CACHE_LINE // (storage.type.bytes * abs(stride.constant)), 1)
+                step = max(CACHE_LINE // (storage.type.bytes * abs(stride.constant)), 1)
             extent = graph.ceil_div(extent_of(graph, span), step)
             counter = new_counter(context, f"{storage.name}.prefetch.{d}", extent)
             site.append(graph.add(span.first, graph.mul(graph.symbol(counter), step)))

@@ -22,6 +22,8 @@ from halogen_build.ir.types import I32, I64
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.lanes import first_lanes, lane_numbers, masked
+from halogen_build.lower.machine import has_wide_permutes
+from halogen_build.support.target import Target
 
 _MOST_ELEMENTS = 4096
 # A load may fetch this many elements for each that it uses.
@@ -36,6 +38,12 @@ class _Pattern(NamedTuple):
     base: Node
     lanes: int
     mask: Node | None
+
+    def is_one_permutation(self, target: Target) -> bool:
+        """Short vectors are best gathered into a few whole registers, if those can be permuted."""
+        size = self.lanes * self.storage.type.bytes
+        is_small = size < target.vector_bytes and size * self.stride <= 4 * target.vector_bytes
+        return is_small and has_wide_permutes(target, self.storage.type)
 
     def is_dense_enough(self, members: int) -> bool:
         is_prefix = self.mask is None or self.mask.op is Op.FIRST_LANES
@@ -61,7 +69,7 @@ def densify_strides(context: Context, block: Block) -> Block:
     values = [value for statement in block for value in statement.values()]
     if not any(node.op is Op.STRIDED for node in _reads(values)):
         return block
-    block = tuple(_merge_stores(graph, block))
+    block = tuple(_merge_stores(context, block))
     read = [v for s in block for v in (s.sources if isinstance(s, Store) else s.values())]
     groups: dict[_Pattern, dict[int, Node]] = {}
     for node in _reads(read):
@@ -162,19 +170,20 @@ def _every(graph: Graph, pieces: list[Node], first: int) -> Node:
     return graph.shuffle(pieces, range(first, len(pieces) * lanes, len(pieces)))
 
 
-def _merge_stores(graph: Graph, block: Block) -> Iterator[Statement]:
+def _merge_stores(context: Context, block: Block) -> Iterator[Statement]:
     position = 0
     while position < len(block):
         statement = block[position]
         target = statement.targets[0] if isinstance(statement, Store) else None
         count = max(target.payload[1], 1) if target and target.op is Op.STRIDED else 1
-        merged = _merged(graph, block[position : position + count])
+        merged = _merged(context, block[position : position + count])
         yield merged or statement
         position += count if merged else 1
 
 
-def _merged(graph: Graph, run: Block) -> Store | None:
+def _merged(context: Context, run: Block) -> Store | None:
     """One dense store, if these fill every place between their lanes."""
+    graph = context.graph
     stores = [each for each in run if isinstance(each, Store) and len(each.targets) == 1]
     if (
         not stores
@@ -197,7 +206,11 @@ def _merged(graph: Graph, run: Block) -> Store | None:
     ):
         return None
     pieces = _interleaved(graph, values)
-    if pattern.mask or stride <= 4:
+    if pattern.is_one_permutation(context.target):
+        pieces = [
+            graph.shuffle(values, (k * lanes + i for i in range(lanes) for k in range(stride)))
+        ]
+    elif pattern.mask or stride <= 4:
         pieces = [graph.shuffle(pieces, range(stride * lanes))]
     size = pieces[0].type.lanes
     targets = [_dense(graph, pattern, start + i * size, size, stride) for i in range(len(pieces))]

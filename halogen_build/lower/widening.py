@@ -14,7 +14,7 @@ from dataclasses import replace
 from halogen_build.ir.node import READS_MEMORY
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
-from halogen_build.ir.types import I32
+from halogen_build.ir.types import F32, I32
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.machine import native_lanes
 from halogen_build.lower.plan import Stage, innermost_dimension
@@ -24,6 +24,7 @@ from halogen_build.pipeline.term import Term
 
 _LANES = "__lanes"
 _FEWEST_LANES = 4
+_SUMS_AT_ONCE = 4
 
 
 def widened(
@@ -34,7 +35,8 @@ def widened(
     fixed = scope.fixed_loops(stage, axes)
     fixed.update(loop.name for d, loop in enumerate(axes.loops) if axes.is_fused(d))
     lanes = native_lanes(context.target, stage.values())
-    lanes *= _independent_sums(stage, schedule)
+    if _waits_on_sums(stage, schedule):
+        lanes = max(lanes, _SUMS_AT_ONCE * context.target.vector_bytes // F32.bytes)
     if any(loop.style is LoopStyle.VECTORIZED for loop in schedule.loops):
         return _with_wider_split(schedule, lanes, limits, fixed)
     if any(
@@ -50,14 +52,13 @@ def widened(
     )
 
 
-def _independent_sums(stage: Stage, schedule: StageSchedule) -> int:
-    """Each step of a sum waits for the one before, so several vectors should be summed at once."""
+def _waits_on_sums(stage: Stage, schedule: StageSchedule) -> bool:
+    """Each step of a float sum waits for the one before, so several should be made at once."""
     loops = schedule.loops
     is_blocked = any(loop.style is LoopStyle.UNROLLED and not loop.is_reduction for loop in loops)
     innermost = next(loop for loop in loops if loop.style is not LoopStyle.VECTORIZED)
-    if is_blocked or not (stage.private_funcs or innermost.carries_dependence):
-        return 1
-    return 4 if all(type.bytes <= 4 for type in stage.func.types) else 2
+    sums = [stage.func] if innermost.carries_dependence else stage.private_funcs
+    return not is_blocked and any(type.is_float for func in sums for type in func.types)
 
 
 def _with_wider_split(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from halogen_build.algebra.rewrite import substitution
 from halogen_build.ir.node import Node
 from halogen_build.lower.context import Context
-from halogen_build.lower.machine import native_lanes
+from halogen_build.lower.machine import CACHE_LINE, native_lanes
 from halogen_build.lower.plan import Stage, Write
 from halogen_build.lower.stencil.area import Area
 from halogen_build.lower.stencil.carry import Carry
@@ -22,7 +22,6 @@ MOST_OPERATIONS = 520
 # More rows mean more code and more streams through the cache. The largest must save this share.
 _SAVING = 0.14
 _SHORT = 16
-_CACHE_LINE = 64
 
 
 class Kernel(NamedTuple):
@@ -55,7 +54,7 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
     widest = max(value.type.bytes for value in values)
     while (
         best.carry.size() <= _SHORT
-        and best.lanes * widest < _CACHE_LINE
+        and best.lanes * widest < CACHE_LINE
         and 2 * best.lanes <= area.width
     ):
         best = kernel_of(context, stage, values, area, len(best.rows), 2 * best.lanes)

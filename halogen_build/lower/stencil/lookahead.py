@@ -1,7 +1,6 @@
-"""Chooses what a sweep prefetches of the whole images that it touches.
+"""Chooses what a strip prefetches: the rows of whole images that it comes to next.
 
-Processors prefetch along a row by themselves, but each new row starts with a run of misses. A strip
-fetches the rows that it comes to next, and a tile fetches its neighbour to the right.
+Processors prefetch along a row by themselves, but each new row starts with a run of misses.
 """
 
 from __future__ import annotations
@@ -18,24 +17,16 @@ from halogen_build.lower.stencil.kernel import Kernel
 _MOST_PREFETCHES = 24
 
 
-def prefetches_for(
-    graph: Graph, kernel: Kernel, func: Func, x: Node, y: Node, tile_width: Node | None
-) -> Block:
+def prefetches_for(graph: Graph, kernel: Kernel, func: Func, x: Node, y: Node) -> Block:
     families = kernel.carry.families
     reads = [node for node in families.of if node.op is Op.ACCESS and node.payload[0] is not func]
     rows = dict.fromkeys(max(families.of[read].shifts, key=families.shift) for read in reads)
     following = substitution(graph, {y: graph.add(y, len(kernel.rows))})
-    places = [
-        read if tile_width else following(read) for read in rows if following(read) not in rows
-    ]
-    if tile_width:
-        writes = (write for row in kernel.rows for write in row)
-        places += [graph.make(Op.ACCESS, w.value.type, w.site, (func, w.index)) for w in writes]
+    places = [ahead for ahead in map(following, rows) if ahead not in rows]
     lines = {_row_of(each): each for each in places if _is_row_of_an_image(each, x, y)}
     if len(lines) > _MOST_PREFETCHES:
         return ()
-    operands = ((each, tile_width or graph.zero) for each in lines.values())
-    return tuple(Prefetch(graph.intern(Op.PLACE, HANDLE, each)) for each in operands)
+    return tuple(Prefetch(graph.intern(Op.PLACE, HANDLE, (each,))) for each in lines.values())
 
 
 def _is_row_of_an_image(access: Node, x: Node, y: Node) -> bool:

@@ -158,15 +158,10 @@ class Sweep:
 
     def _prefetches(self) -> Block:
         stage, down = self._stage, self.area.down
-        if down is None or self.area.height < _SHORTEST_PREFETCHED:
+        is_tile = self._spans[self.area.across].first.depends & self._outer_loops
+        if down is None or is_tile or self.area.height < _SHORTEST_PREFETCHED:
             return ()
-        span = self._spans[self.area.across]
-        tile_width = (
-            extent_of(self._graph, span) if span.first.depends & self._outer_loops else None
-        )
-        return prefetches_for(
-            self._graph, self._kernel, stage.func, self._x, stage.variables[down], tile_width
-        )
+        return prefetches_for(self._graph, self._kernel, stage.func, self._x, stage.variables[down])
 
     def _store(self, writes: list[Write]) -> Store:
         func = self._stage.func

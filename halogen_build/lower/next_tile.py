@@ -1,0 +1,95 @@
+"""Prefetches the tile to the right while a tile of a whole image is walked row by row.
+
+    for xo: for y: f[64*xo + stride*y x16]  ->  the same, and prefetch f[64*(xo + 1) + stride*y + 15]
+
+Processors prefetch along a row by themselves, but a tile leaves each row too soon for that.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from halogen_build.algebra.linear import split_constant, terms_of
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import (
+    Allocate,
+    Block,
+    For,
+    Prefetch,
+    Statement,
+    Store,
+    with_blocks,
+)
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.context import Context
+from halogen_build.lower.machine import CACHE_LINE
+
+_MOST_PREFETCHES = 24
+
+
+def prefetch_next_tiles(context: Context, block: Block) -> Block:
+    return block if context.options.literal else _Prefetcher(context).block(block, ())
+
+
+class _Prefetcher:
+    def __init__(self, context: Context) -> None:
+        self._graph = context.graph
+        self._tiles: set[Storage] = set()  # Allocated inside a loop, and so in the cache.
+
+    def block(self, block: Block, counters: tuple[Node, ...]) -> Block:
+        """`counters` are those of the loops around it, innermost first."""
+        result: list[Statement] = []
+        fetched: set[object] = set()
+        for statement in block:
+            if isinstance(statement, Allocate) and counters:
+                self._tiles.add(statement.storage)
+            if isinstance(statement, Store):
+                result += self._prefetches(statement, counters, fetched)
+            inside = counters
+            if isinstance(statement, For):
+                inside = (self._graph.symbol(statement.symbol), *counters)
+            if isinstance(statement, For) and statement.interior:
+                result.append(replace(statement, interior=self.block(statement.interior, inside)))
+            else:
+                result.append(with_blocks(statement, lambda b: self.block(b, inside)))  # noqa: B023
+        return tuple(result)
+
+    def _prefetches(
+        self, store: Store, counters: tuple[Node, ...], fetched: set[object]
+    ) -> list[Prefetch]:
+        graph, found = self._graph, []
+        for node in postorder(store.values(), lambda each: not each.depends & READS_MEMORY):
+            if (
+                node.op is not Op.LOAD
+                or node.type.lanes == 1
+                or mask_of(node)
+                or node.payload in self._tiles
+            ):
+                continue
+            line = CACHE_LINE // node.type.bytes
+            base, constant = split_constant(graph, node.args[0])
+            key = node.payload, base, constant // line
+            if (
+                key not in fetched
+                and len(fetched) < _MOST_PREFETCHES
+                and (step := _tile_step(base, counters))
+            ):
+                fetched.add(key)
+                ahead = max(step, line) + node.type.lanes - 1 if step > 0 else min(step, -line)
+                found.append(Prefetch(graph.address(node.payload, graph.add(node.args[0], ahead))))
+        return found
+
+
+def _tile_step(offset: Node, counters: tuple[Node, ...]) -> int:
+    """How far the loop over tiles moves an offset, or 0 if it is not walked in tiles just once."""
+    terms = terms_of(offset)[0]
+    rows = depends_of(atom for atom in terms if atom.op is Op.MUL)
+    has_left_row = False
+    for counter in counters if not offset.depends & READS_MEMORY else ():
+        if not offset.depends & counter.depends:
+            break
+        if has_left_row and counter in terms:
+            return terms[counter]
+        has_left_row |= bool(rows & counter.depends)
+    return 0
