@@ -26,7 +26,7 @@ def sharing_of_arguments(plan: Plan) -> str:
             or (
                 stage is not None
                 and _reads_own_point(stage, stage.reads[source])
-                and (func in in_step or (stage.index == 0 and _is_only_output(plan, func)))
+                and (func in in_step or (_is_first_to_write(stage) and _is_only_output(plan, func)))
             )
             for func, stage in readers.get(source, ())
         )
@@ -60,6 +60,15 @@ def _finished_before_any_output(
         if is_finished:
             finished.add(func)
     return finished
+
+
+def _is_first_to_write(stage: Stage) -> bool:
+    """An update is, once it has been merged with the stage before it and takes a single step."""
+    if stage.index == 0:
+        return True
+    is_one_step = all(each.extent.constant == 1 for each in stage.reductions)
+    has_written = stage.opening or any(each.writes for each in stage.func.stages[: stage.index])
+    return is_one_step and not has_written
 
 
 def _is_only_output(plan: Plan, func: Func) -> bool:
