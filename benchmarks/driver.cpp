@@ -25,6 +25,7 @@
 #include <deque>
 #include <fstream>
 #include <map>
+#include <new>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -46,7 +47,8 @@ void check(int code) {
 
 uint8_t *allocate(size_t bytes) {
     constexpr size_t alignment = 128;  // As Halide::Runtime::Buffer allocates.
-    return static_cast<uint8_t *>(std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment));
+    return static_cast<uint8_t *>(
+        operator new((bytes / alignment + 1) * alignment, std::align_val_t(alignment)));
 }
 
 struct Argument {

@@ -144,15 +144,15 @@ def test_system_libraries_can_be_left_out(tmp_path):
 @pytest.mark.parametrize(
     "spelling", ["Halide::Adams2019", "Li2018 PLUGINS Halide::Li2018", "Halogen"]
 )
-def test_the_autoscheduler_reaches_the_generator(tmp_path, spelling):
+def test_the_autoscheduler_schedules_the_library(tmp_path, spelling):
     body = f"""
     find_package(Halogen REQUIRED)
     add_halide_generator(generators SOURCES ramp.py)
     add_halide_library(ramp FROM generators AUTOSCHEDULER {spelling}
-                       PARAMS autoscheduler.parallelism=4)
+                       PARAMS autoscheduler.parallelism=4 STMT stmt)
     """
     project = Project(tmp_path, body, languages="NONE")
+    project.write("ramp.py", RAMP + "        self.output.set_estimates([(0, 10_000_000)])\n")
     project.configure()
-    name = spelling.split()[0].removeprefix("Halide::")
-    commands = project.build("--", "-t", "commands", "ramp.update")
-    assert f"autoscheduler={name} autoscheduler.parallelism=4" in commands
+    project.build()
+    assert "parallel" in project.find("ramp.stmt").read_text()
