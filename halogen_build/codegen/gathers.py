@@ -11,7 +11,7 @@ from halogen_build.codegen.permute import permute
 from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, suffix
 from halogen_build.ir.node import READS_MEMORY, Node, mask_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import INDEX, U8, Kind, Type
+from halogen_build.ir.types import INDEX, U8, U16, U64, Kind, Type
 from halogen_build.lower.lanes import is_evenly_spaced
 from halogen_build.lower.machine import permute_pays
 from halogen_build.support.target import TargetArch, TargetFeature
@@ -63,16 +63,15 @@ class VectorMemory(MaskedMemory):
 
     def _by_lane(self, node: Node, pointer: Value, unit: Type) -> Value:
         b, alignment = self.b, self.alignment(node.type)
-        return b.pack(
-            [
-                b.effect(
-                    unit,
-                    f"load {llvm_type(unit)}, {place}, align {alignment}",
-                    b.depth_for_read(node.payload.bit, place),
-                )
-                for place in self._places(node, pointer)
-            ]
-        )
+        lanes = [
+            b.effect(
+                unit,
+                f"load {llvm_type(unit)}, {place}, align {alignment}",
+                b.depth_for_read(node.payload.bit, place),
+            )
+            for place in self._places(node, pointer)
+        ]
+        return b.pack(lanes)
 
     def _if_close_together(self, node: Node, pointer: Value, window: int) -> Value:
         """Lanes at mirrored or rescaled coordinates are nearly always within a vector or two."""
@@ -116,22 +115,31 @@ class VectorMemory(MaskedMemory):
         if is_evenly_spaced(offsets):
             stride = self(offsets.args[1].args[0])
             return [b.advance(pointer, element, b.binary("mul", stride, lane)) for lane in lanes]
-        if self.target.arch is TargetArch.ARM:
-            return [b.advance(pointer, element, b.lane(self(offsets), lane)) for lane in lanes]
-        # x86 loads several scalars in the time that it takes one out of a register.
-        memory = self._spilled(self(offsets))
-        return [b.advance(pointer, element, self._element(memory, offsets.type, i)) for i in lanes]
+        return [b.advance(pointer, element, each) for each in self._scalars(offsets)]
+
+    def _scalars(self, offsets: Node) -> list[Value]:
+        """Taking a word out of a vector is slow, so each holds as many offsets as will fit."""
+        b, count, vector = self.b, offsets.type.lanes, self(offsets)
+        fitting = (t for t in (U8, U16) if offsets.low >= 0 and offsets.high <= t.max)
+        unit = next(fitting, offsets.type.element)
+        if count * unit.bits % 64 or self.target.arch is TargetArch.ARM:
+            return [b.lane(vector, lane) for lane in range(count)]
+        words = b.convert(
+            "bitcast", b.resize(vector, unit), U64.with_lanes(count * unit.bits // 64)
+        )
+        scalars = []
+        for position in range(count):
+            word, shift = divmod(position * unit.bits, 64)
+            whole = b.lane(words, word) if words.type.lanes > 1 else words
+            # Without this barrier LLVM would go back to the vector for each offset.
+            whole = b.pure(U64, f'call i64 asm "", "=r,0"({whole})', whole)
+            scalars.append(b.resize(b.resize(b.binary("lshr", whole, shift), unit), INDEX))
+        return scalars
 
     def _spilled(self, vector: Value) -> Value:
-        """Volatile, or LLVM would turn the loads of its lanes back into extractions."""
-        key = ("spilled", vector.name, vector.type)
-        if key not in self.b.known:
-            memory = self.b.allocate(vector.type.lanes * vector.type.bytes, 64)
-            self.b.line(f"store volatile {vector}, {memory}, align 64")
-            self.b.remember(key, memory._replace(depth=self.b.depth))
-        return self.b.known[key]
+        memory = self.b.allocate(vector.type.lanes * vector.type.bytes, 64)
+        self.write(memory, vector)
+        return memory
 
-    def _element(self, memory: Value, type: Type, lane: Value | int) -> Value:
-        place = self.b.advance(memory, type.element, lane)
-        text = f"load {llvm_type(type.element)}, {place}, align {self.alignment(type)}"
-        return self.b.effect(type.element, text)
+    def _element(self, memory: Value, type: Type, lane: Value) -> Value:
+        return self.read(type.element, self.b.advance(memory, type.element, lane), self.b.depth)

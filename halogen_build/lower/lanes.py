@@ -7,7 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.algebra.linear import combine, split_by, terms_of
+from halogen_build.algebra.linear import combine, split_by
 from halogen_build.algebra.monotonic import direction
 from halogen_build.algebra.rewrite import substitution
 from halogen_build.ir.node import Node, Storage, Symbol
@@ -73,6 +73,8 @@ class Lanes:
         self._lane = graph.symbol(symbol)
         self._width = width
         self.active = active
+        # The first gather of each kind in the statement at hand.
+        self.first_taps: dict[tuple[Storage, Node], Node] = {}
         self.mask = first_lanes(graph, active.limit, width)
         if active.condition:
             self.mask = graph.binary(Op.AND, active.condition, self.mask)
@@ -199,10 +201,9 @@ class Lanes:
         if _fits(varying, I32.max) or (is_coordinate and varying.op is not Op.CAST):
             offsets = self._wrapping(varying, I32)
         elif storage in self._small or (storage.size is not None and storage.size <= SMALL_ARRAY):
-            # Neighbouring taps then share their offsets.
-            constant = terms_of(offset)[1]
-            rest = graph.index(constant if abs(constant) < SMALL_ARRAY else 0)
-            offsets = self._wrapping(graph.sub(offset, rest), I32)
+            # Any tap's whole offset fits, and the others are a scalar away from it.
+            first = self.first_taps.setdefault((storage, varying), offset)
+            rest, offsets = graph.sub(offset, first), self._wrapping(first, I32)
         else:
             offsets = self._wrapping(varying, I64)
         return graph.intern(Op.GATHER, type, masked(rest, offsets, self.mask), storage)

@@ -67,6 +67,9 @@ class _Prefetcher:
                 or node.payload in self._tiles
             ):
                 continue
+            # A plain move of short vectors has no time to spare for a prefetch beside each.
+            if node.type.lanes * node.type.bytes < CACHE_LINE // 2 and node in store.values():
+                continue
             line = CACHE_LINE // node.type.bytes
             base, constant = split_constant(graph, node.args[0])
             key = node.payload, base, constant // line

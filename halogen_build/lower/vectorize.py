@@ -169,6 +169,7 @@ class _Vectorizer:
 
     def _store(self, store: Store) -> Store:
         lanes = self._lanes
+        lanes.first_taps.clear()
         if updates := _reductions(self._graph, store, self._bit):
             return replace(store, sources=tuple(map(self._reduced, store.targets, updates)))
         targets, sources = map(lanes.access, store.targets), map(lanes.vector, store.sources)
@@ -183,6 +184,7 @@ class _Vectorizer:
 
     def _branch(self, branch: If) -> Block:
         graph, (count, condition) = self._graph, self._lanes.active
+        self._lanes.first_taps.clear()
         uniform, varying = [], []
         for clause in conjuncts(branch.condition):
             if not clause.depends & self._bit:

@@ -123,6 +123,10 @@ class Carry:
         """About how many instructions an iteration has."""
         return sum(map(self._cost_of, self._order))
 
+    def gathering(self) -> float:
+        """How many of them load one lane."""
+        return sum(self._costs.of(node) for node in self._order if self._costs.is_gather(node))
+
     def _cost_of(self, node: Node) -> float:
         if node in self._leaders:
             return self._costs.of_shift(node.type)

@@ -59,14 +59,19 @@ class Costs:
         steps = len(node.args) if node.op is Op.SUM else _OF_OPERATION.get(node.op, 1)
         return steps * (widest if node.depends & READS_MEMORY else 1)
 
+    def _moving(self, access: Node) -> list[Node]:
+        return [each for each in access.args if each.depends & self._x.depends]
+
+    def is_gather(self, node: Node) -> bool:
+        if node.op is not Op.ACCESS or not (moving := self._moving(node)):
+            return False
+        is_along_a_row = node.args.index(moving[0]) == innermost_dimension(node.payload[0])
+        return bool(depends_of(moving) & READS_MEMORY) or len(moving) > 1 or not is_along_a_row
+
     def _of_read(self, access: Node) -> float:
-        moving = [each for each in access.args if each.depends & self._x.depends]
-        if (
-            depends_of(moving) & READS_MEMORY
-            or len(moving) > 1
-            or access.args.index(moving[0]) != innermost_dimension(access.payload[0])
-        ):
+        if self.is_gather(access):
             return 3.0 * self._lanes
+        moving = self._moving(access)
         parts = postorder(moving, lambda node: not node.depends & self._x.depends)
         is_dense = all(
             node.op is not Op.DIV and abs(terms_of(node)[0].get(self._x, 1)) == 1 for node in parts

@@ -50,6 +50,10 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
         ):
             break
         best = taller
+    # More lanes keep more of a gather's loads under way at once.
+    is_gathering = 2 * best.carry.gathering() > best.carry.size()
+    if is_gathering and 2 * best.carry.size() <= MOST_OPERATIONS and 2 * best.lanes <= area.width:
+        best = kernel_of(context, stage, values, area, len(best.rows), 2 * best.lanes)
     # A short iteration should still cover a cache line, or it is mostly the loop's own overhead.
     widest = max(value.type.bytes for value in values)
     while (
