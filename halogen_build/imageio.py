@@ -6,6 +6,7 @@ It needs Pillow: pip install "halogen-build[images]".
 from __future__ import annotations
 
 import os
+from io import BytesIO
 from typing import IO, Any, TypeAlias
 
 import numpy
@@ -38,12 +39,19 @@ def copy_to_planar(im: Any) -> Array:
     return (numpy.moveaxis(array, 2, 0) if is_interleaved(array) else array).copy()
 
 
-def imread(uri: File, format: str | None = None) -> Array:
-    """A grey image is array[y, x]. A palette is turned into its colours."""
-    with Image.open(uri, formats=[format] if format else None) as image:
-        if image.mode == "P":
-            return copy_to_planar(image.convert("RGBA" if "transparency" in image.info else "RGB"))
-        return copy_to_planar(image)
+def imread(
+    uri: File | bytes, format: str | None = None, *, mode: str = "", pilmode: str = ""
+) -> Array:
+    """A grey image is array[y, x]. A palette is turned into its colours.
+
+    `mode`, or `pilmode`, converts to one of Pillow's modes, such as "L" or "RGB".
+    """
+    file = BytesIO(uri) if isinstance(uri, bytes) else uri
+    with Image.open(file, formats=[format] if format else None) as image:
+        mode = mode or pilmode
+        if image.mode == "P" and not mode:
+            mode = "RGBA" if "transparency" in image.info else "RGB"
+        return copy_to_planar(image.convert(mode) if mode else image)
 
 
 def imwrite(uri: File, im: Any, format: str | None = None, **options: Any) -> None:

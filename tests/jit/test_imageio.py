@@ -36,3 +36,9 @@ def test_a_narrow_buffer_is_not_taken_for_channels(tmp_path):
 def test_a_palette_gives_colours(tmp_path):
     Image.new("RGB", (5, 2), (255, 0, 102)).convert("P").save(tmp_path / "a.png")
     assert imageio.imread(tmp_path / "a.png")[:, 1, 4].tolist() == [255, 0, 102]
+
+
+def test_reading_bytes_in_another_mode(tmp_path):
+    grey = noise((5, 7), np.uint8)
+    imageio.imwrite(tmp_path / "grey.png", grey)
+    same(imageio.imread((tmp_path / "grey.png").read_bytes(), mode="RGB"), np.stack([grey] * 3))
