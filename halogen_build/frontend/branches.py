@@ -46,7 +46,7 @@ def _negated(condition: Term) -> Term:
 
 def _conditions_for(wanted: StageSchedule, schedule: StageSchedule) -> list[Term]:
     """When the wanted branch runs its own loops. It is the schedule, or somewhere within it."""
-    conditions = []
+    conditions: list[Term] = []
     for branch in schedule.specializations:
         if wanted in branches_of(branch.schedule):
             return [*conditions, branch.condition, *_conditions_for(wanted, branch.schedule)]

@@ -181,8 +181,7 @@ def test_when_schedule_is_called():
 
     for generator in (Typed, Halides, WithAParam):
         program(generator)
-    with pytest.raises(hl.HalideError, match=r"no autoscheduler.*Adams2019"):
-        program(Typed, autoscheduler="Adams2019")
+    program(Typed, autoscheduler="Adams2019")
     assert calls == ["Typed"]
 
 

@@ -110,7 +110,7 @@ def test_what_is_refused_is_named(tmp_path):
         (lambda: f.compile_to_c(tmp_path / "f.cpp", [gain]), "no C back end"),
         (lambda: f.compile_to({"object": tmp_path / "f.o"}, [gain], "f"), "OutputFileType"),
         (lambda: f.compile_to_object(tmp_path / "f.o", [gain], "2 f"), "name of a C function"),
-        (lambda: hl.Pipeline(f).apply_autoscheduler(hl.Target("host"), adams), "Adams2019"),
+        (lambda: hl.Pipeline(f).apply_autoscheduler(hl.Target("host"), adams), "needs an estimate"),
         (lambda: hl.load_plugin("libmine.so"), "libmine.so"),
     ]:
         with pytest.raises(hl.HalideError, match=words):

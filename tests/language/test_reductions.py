@@ -28,6 +28,12 @@ def test_extremes_skip_nan(run):
     assert [each.item() for each in run(f, [])] == [2, 5, 2, 5]
 
 
+def test_a_value_that_ignores_the_domain_counts_once_for_each_point(run):
+    f = hl.Func()
+    f[x] = hl.sum(hl.RDom([(0, 4)]), x)
+    assert run(f, [3]).tolist() == [0, 4, 8]
+
+
 def test_an_empty_domain_gives_the_identity(run):
     r, f = hl.RDom([(5, scalar(hl.Int(32), 0))]), hl.Func()
     f[()] = (hl.sum(r), hl.product(r), hl.minimum(hl.f32(r)), hl.maximum(hl.i8(r)))
