@@ -1,6 +1,7 @@
 """Writes small CMake projects and builds them with the real tools."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from textwrap import dedent
@@ -9,6 +10,7 @@ from halogen_build.toolchain.installed import installed_path
 from tests.helpers.tools import require_tool
 
 ROOT = Path(__file__).resolve().parents[2]
+GENERATOR = "Ninja" if shutil.which("ninja") else "Unix Makefiles"
 
 RAMP = """\
 import halogen_build as hl
@@ -42,7 +44,7 @@ def run(*command, succeeds=True, **options):
 
 
 class Project:
-    def __init__(self, folder, body=None, languages="CXX", generator="Ninja", source=None):
+    def __init__(self, folder, body=None, languages="CXX", generator=GENERATOR, source=None):
         self.source = source or folder / "my sourcé"
         self.build_folder = folder / "my build"
         self.generator = generator

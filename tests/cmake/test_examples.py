@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.cmake.projects import ROOT, Project, environment, run
 from tests.gallery import references
-from tests.helpers.tools import unavailable
+from tests.helpers.tools import python_headers, unavailable
 
 APP = ROOT / "examples" / "cpp_app"
 
@@ -95,6 +95,7 @@ except RuntimeError as error:
 
 
 def test_python_wheel(tmp_path):
+    python_headers()
     build = "wheel", "--no-build-isolation", "--no-deps", "--no-index", "--wheel-dir", tmp_path
     run(sys.executable, "-m", "pip", *build, ROOT / "examples" / "python_wheel")
     site = tmp_path / "site"

@@ -6,6 +6,7 @@ import pytest
 
 import halogen_build as hl
 from tests.cmake.projects import RAMP, Project, environment, printer, run
+from tests.helpers.tools import python_headers, require_tool
 
 BODY = """
 find_package(Halogen 0.1 REQUIRED COMPONENTS Python shared OPTIONAL_COMPONENTS PNG)
@@ -22,7 +23,8 @@ add_halide_library(renamed FROM my::generators GENERATOR ramp FUNCTION_NAME twic
     PARAMS step=2 USE_RUNTIME runtime)
 add_halide_library(several FROM generators GENERATOR ramp PARAMS step=3 USE_RUNTIME ramp.runtime
     TARGETS cmake "FEATURES[${Halide_CMAKE_TARGET}]" no_asserts no_bounds_query
-    FEATURES[arm-64-osx] arm_fp16 FEATURES strict_float STMT several_stmts)
+    FEATURES[arm-64-osx] arm_fp16 FEATURES strict_float STMT several_stmts
+    PYTHON_EXTENSION several_extension)
 add_subdirectory(inner)
 
 add_library(shared SHARED shared.cpp)
@@ -98,6 +100,14 @@ def test_features_of_the_platform_each_make_a_version(project, report):
         str(project.find(f"several-{platform}-{feature}-strict_float-no_runtime.stmt"))
         for feature in ("no_asserts", "no_bounds_query")
     ]
+
+
+def test_the_python_extension_of_several_targets_is_a_module(project, tmp_path):
+    inputs = map(project.find, ("several.py.cpp", "libseveral.a", "libramp.runtime.a"))
+    options = "-std=c++17", "-shared", "-fPIC", "-isystem", python_headers()
+    run(require_tool("g++"), *options, *inputs, "-o", tmp_path / "several.so")
+    use = "import numpy, several; out = numpy.zeros(4, 'i4'); several.several(out); print(out)"
+    assert run(sys.executable, "-c", use, cwd=tmp_path) == "[0 3 6 9]"
 
 
 def test_variables(report):

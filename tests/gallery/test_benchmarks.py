@@ -5,7 +5,7 @@ import sys
 import click
 import pytest
 
-from benchmarks import run_time
+from benchmarks import build_time, run_time
 from benchmarks.compilers import HERE, Compiler, run
 from benchmarks.workloads import PORTABLE
 from tests.helpers.tools import require_tool
@@ -48,6 +48,16 @@ def test_build_time_and_jit_modes():
     assert benchmark("build", "rotate", "--rounds", "1")[0]["Pipeline"] == "rotate"
     measures = [row["Measure"] for row in benchmark("jit", "rotate")[:3]]
     assert measures == ["First realize", "Repeated realize", "Repeated Callable"]
+
+
+def test_matrix_and_chain_modes(monkeypatch, capsys):
+    monkeypatch.setattr(build_time, "MATRIX", build_time.MATRIX[-2:])
+    monkeypatch.setattr(build_time, "CHAINS", [("root", 3, 2)])
+    build_time.report_matrix([PORTABLE["sobel"]], cores=2)
+    build_time.report_chains(list(Compiler), timeout=300)
+    printed = capsys.readouterr().out
+    assert "| 1 x 2 targets | 2 |" in printed
+    assert printed.count(" MB |") == 2
 
 
 @pytest.mark.parametrize("name", PORTABLE)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sysconfig
 
 import pytest
 
@@ -19,3 +20,11 @@ def require_tool(*names):
         if path := shutil.which(name):
             return path
     unavailable(f"{' or '.join(names)} is not installed")
+
+
+def python_headers():
+    """The folder of Python.h, which some distributions package apart from Python."""
+    folder = sysconfig.get_path("include")
+    if not os.path.exists(os.path.join(folder, "Python.h")):
+        unavailable("Python's headers are not installed")
+    return folder

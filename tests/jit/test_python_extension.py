@@ -3,14 +3,13 @@
 import importlib.util
 import inspect
 import subprocess
-import sysconfig
 
 import numpy as np
 import pytest
 
 import halogen_build as hl
 from tests.helpers.pipelines import noise, same, wrap, x, y
-from tests.helpers.tools import require_tool
+from tests.helpers.tools import python_headers, require_tool
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +23,7 @@ def shade(tmp_path_factory):
     paths = {kinds.static_library: folder / "shade.a", kinds.python_extension: folder / "a.py.cpp"}
     f.parallel(y).compile_to(paths, [source, gain], "tones::shade")
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", "shade.so"]
-    command = [require_tool("c++"), *flags, "-isystem", sysconfig.get_path("include")]
+    command = [require_tool("c++"), *flags, "-isystem", python_headers()]
     subprocess.run([*command, "a.py.cpp", "shade.a"], cwd=folder, check=True)
     spec = importlib.util.spec_from_file_location("shade", folder / "shade.so")
     return importlib.util.module_from_spec(spec).shade

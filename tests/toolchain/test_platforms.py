@@ -22,7 +22,8 @@ SCALARS = [-8, 0.5, 200, -(2**40), -1600, 0.25, 60000, -32, 4096, 4e9, 1, 2**63,
 
 def build(target, folder, suffix=".a"):
     """The arguments with which a C compiler makes the sample program."""
-    halogen("build", SAMPLES / "pipelines.py", "-t", target, "-estatic_library,o,h", "-o", folder)
+    options = "-t", target, "-e", "static_library,o,h", "-o", folder
+    halogen("build", SAMPLES / "pipelines.py", *options, env={"PATH": ""})  # It needs no compiler.
     libraries = [folder / target / f"{name}{suffix}" for name in NAMES]
     return ["-I", folder / target, SAMPLES / "print_pipelines.c", *libraries]
 
