@@ -28,12 +28,14 @@ def local_targets():
     return [host.platform, *between, "host"]
 
 
-def draw_case(seed, schedule_drawer=ScheduleDrawer, target=None):
+def draw_case(seed, schedule_drawer=ScheduleDrawer, target=None, longest=math.inf):
     random = Random(seed)
     with naming_scope():
         boxes = None
         while boxes is None:
             algorithm = AlgorithmDrawer(random).draw()
+            if sum(map(len, algorithm.lines)) > longest:
+                continue
             bench = Workbench(algorithm.lines, algorithm.is_everyday)
             runs = [_draw_run(random, algorithm, kind) for kind in ("large", "any", "tiny")]
             boxes = _boxes_if_small(bench, algorithm, runs)
