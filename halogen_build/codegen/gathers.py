@@ -45,10 +45,9 @@ class VectorMemory(MaskedMemory):
     def _gather(self, node: Node, pointer: Value) -> Value:
         b, type, storage = self.b, in_memory(node.type), node.payload
         offsets, mask = node.args[1], mask_of(node)
-        if type.lanes > offsets.type.lanes:
-            return b.convert(
-                "bitcast", self._by_lane(node, pointer, U8.with_bits(2 * type.bits)), type
-            )
+        if (run := type.lanes // offsets.type.lanes) > 1:
+            unit = U8.with_bits(run * type.bits) if run * type.bits <= 64 else type.with_lanes(run)
+            return b.convert("bitcast", self._by_lane(node, pointer, unit), type)
         window = 2 << (type.lanes - 1).bit_length()
         is_prefix = mask is None or mask.op is Op.FIRST_LANES
         is_smooth = not (offsets.depends & READS_MEMORY or is_evenly_spaced(offsets))
@@ -71,7 +70,7 @@ class VectorMemory(MaskedMemory):
             )
             for place in self._places(node, pointer)
         ]
-        return b.pack(lanes)
+        return b.pack(lanes) if unit.lanes == 1 else b.shuffle(lanes, range(node.type.lanes))
 
     def _if_close_together(self, node: Node, pointer: Value, window: int) -> Value:
         """Lanes at mirrored or rescaled coordinates are nearly always within a vector or two."""

@@ -87,7 +87,7 @@ class Op(IntEnum):
     PLACE = auto()  # Where its operand, an ACCESS, would read. Becomes an ADDRESS.
     LOAD = auto()  # Payload: a Storage. Operands: (offset, optional mask). Lanes are adjacent.
     STRIDED = auto()  # As LOAD, with the payload (Storage, the distance between lanes).
-    # With twice as many lanes as offsets, it reads two adjacent elements at each.
+    # With several lanes for each offset, it reads that many adjacent elements at each.
     GATHER = auto()  # Payload: a Storage. Operands: (offset, offset of each lane, optional mask).
     ADDRESS = auto()  # Payload: a Storage. Operand: an offset. Its type is handle.
     FIELD = auto()  # Payload: a number of bytes. What memory holds that far past a handle.

@@ -1,4 +1,4 @@
-"""Makes one gather of two that read neighbouring elements, as interpolation does.
+"""Joins gathers that read neighbouring elements, as interpolation and transposition do.
 
 g[i], g[i + 1]  ->  the even and the odd lanes of one gather of pairs, which has half the loads
 """
@@ -7,47 +7,56 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_constant
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node, mask_of
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, Statement, Store, with_blocks
+from halogen_build.ir.statements import Block, Store, with_blocks, written_in
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
+from halogen_build.lower.strides import every
+
+_LONGEST_RUN = 16
 
 
 def pair_gathers(context: Context, block: Block) -> Block:
-    def change(statement: Statement) -> Statement:
-        if not isinstance(statement, Store):
-            return with_blocks(statement, lambda inner: pair_gathers(context, inner))
-        if pairs := _pairs(context, statement.sources):
-            rewrite = Rewriter(context.graph, mask=READS_MEMORY, known=pairs)
-            return replace(statement, sources=tuple(map(rewrite, statement.sources)))
-        return statement
-
-    return tuple(map(change, block))
-
-
-def _pairs(context: Context, values: tuple[Node, ...]) -> dict[Node, Node]:
-    graph = context.graph
+    values = [value for each in block if isinstance(each, Store) for value in each.sources]
     groups: dict[tuple[object, ...], dict[int, Node]] = {}
     for node in postorder(values, lambda each: not each.depends & READS_MEMORY):
-        if (
-            node.op is Op.GATHER
-            and not mask_of(node)
-            and node.type.bytes <= 4
-            and not node.type.is_bool
-        ):
-            base, constant = split_constant(graph, node.args[0])
+        if node.op is Op.GATHER and not mask_of(node) and not node.type.is_bool:
+            base, constant = split_constant(context.graph, node.args[0])
             groups.setdefault((node.payload, base, node.args[1]), {})[constant] = node
-    found: dict[Node, Node] = {}
+    # Another statement could change what the offsets are read from, and so where its neighbour is.
+    written = sum(storage.bit for storage in written_in(block))
+    joined: dict[Node, Node] = {}
     for members in groups.values():
-        for constant, first in sorted(members.items()):
-            if first not in found and (second := members.get(constant + 1)):
-                lanes = 2 * first.type.lanes
-                both = graph.intern(
-                    Op.GATHER, first.type.with_lanes(lanes), first.args, first.payload
-                )
-                for parity, member in enumerate((first, second)):
-                    found[member] = graph.shuffle([both], range(parity, lanes, 2))
+        if not any(depends_of(node.args) & written for node in members.values()):
+            joined |= _in_runs(context.graph, members)
+    rewrite = Rewriter(context.graph, mask=READS_MEMORY, known=joined)
+    return tuple(
+        replace(each, sources=tuple(map(rewrite, each.sources)))
+        if isinstance(each, Store) and joined
+        else with_blocks(each, lambda inner: pair_gathers(context, inner))
+        for each in block
+    )
+
+
+def _in_runs(graph: Graph, members: dict[int, Node]) -> dict[Node, Node]:
+    found: dict[Node, Node] = {}
+    for start, first in sorted(members.items()):
+        length, lanes = 1, first.type.lanes
+        while (
+            first not in found
+            and 2 * length <= min(lanes, _LONGEST_RUN)
+            and all(start + k in members for k in range(2 * length))
+        ):
+            length *= 2
+        if length > 1:
+            type = first.type.with_lanes(length * lanes)
+            whole = graph.intern(Op.GATHER, type, first.args, first.payload)
+            pieces = [
+                graph.shuffle([whole], range(k * lanes, (k + 1) * lanes)) for k in range(length)
+            ]
+            found |= {members[start + k]: every(graph, pieces, k) for k in range(length)}
     return found

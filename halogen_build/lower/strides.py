@@ -137,7 +137,7 @@ def _loads(graph: Graph, pattern: _Pattern, members: dict[int, Node]) -> dict[No
         waiting = waiting[len(run) :]
         if pattern.is_dense_enough(len(run)):
             pieces = _pieces(graph, pattern, start, run[-1] - start + 1)
-            found |= {members[each]: _every(graph, pieces, each - start) for each in run}
+            found |= {members[each]: every(graph, pieces, each - start) for each in run}
     return found
 
 
@@ -160,7 +160,7 @@ def _pieces(graph: Graph, pattern: _Pattern, start: int, used: int) -> list[Node
     return pieces
 
 
-def _every(graph: Graph, pieces: list[Node], first: int) -> Node:
+def every(graph: Graph, pieces: list[Node], first: int) -> Node:
     """Halving the stride in steps shares shuffles between the channels, as a transposition does."""
     lanes = pieces[0].type.lanes
     while len(pieces) % 2 == 0:

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from halogen_build.algebra.rewrite import Rewriter, guarded, substitution
-from halogen_build.ir.node import READS_MEMORY, Node, Storage
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -29,7 +29,7 @@ from halogen_build.lower.axes import Axes
 from halogen_build.lower.context import Context
 from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.loops import finish_loop, new_counter
-from halogen_build.lower.plan import Buffer, Source, Span, Stage, Write
+from halogen_build.lower.plan import Buffer, Source, Span, Stage, Write, innermost_dimension
 from halogen_build.lower.points import flattening
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.stencil.area import Area, find_area
@@ -48,8 +48,21 @@ def plan_sweep(scope: Scope, stage: Stage, axes: Axes) -> Sweep | None:
     area = None if stage.private_funcs else find_area(context, stage, axes, fixed, steps)
     if area is None:
         return None
+    if area.down and _is_transposing(stage, area.across, area.down):
+        return None
     kernel = best_kernel(context, stage, values, area)
     return Sweep(context, stage, area, kernel) if area.width >= kernel.lanes else None
+
+
+def _is_transposing(stage: Stage, across: str, down: str) -> bool:
+    """Then the order of the scheduled loops is what keeps its cache lines in use."""
+    x, y = stage.variables[across].depends, stage.variables[down].depends
+    rows = (
+        f.coordinates[innermost_dimension(s)]
+        for s, f in stage.reads.items()
+        if any(depends_of(each) & x for each in f.coordinates)
+    )
+    return any(depends_of(row) & (x | y) == y for row in rows)
 
 
 class Sweep:
