@@ -3,19 +3,20 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
 from benchmarks.autoschedulers import AutoschedulerBenchmark
 from benchmarks.build_time import report_chains, report_commands, report_matrix
+from benchmarks.chart import report_chart
 from benchmarks.compilers import HERE, Compiler
 from benchmarks.gpu import GpuBenchmark
 from benchmarks.jit_time import report_jit
 from benchmarks.neon import report_neon
 from benchmarks.overhead import report_overhead
 from benchmarks.run_time import SIZES, TARGETS, RunTimeBenchmark
-from benchmarks.workloads import GALLERY, PORTABLE, UNTUNED, Workload
+from benchmarks.workloads import GALLERY, PORTABLE, UNSCHEDULED, UNTUNED, Workload
 
 CORES = len(os.sched_getaffinity(0))
 BY_NAME = PORTABLE | {workload.name: workload for workload in UNTUNED}
@@ -76,6 +77,14 @@ def run(workloads: list[Workload], params: tuple[str, ...], **options: Any) -> N
 
 
 @main.command()
+@click.argument("table", type=click.File())
+@click.argument("picture", type=click.Path(dir_okay=False, path_type=Path))
+def chart(table: TextIO, picture: Path) -> None:
+    """Print the speed-ups in the saved output of `run`, and draw them. It needs matplotlib."""
+    report_chart(table.read(), picture)
+
+
+@main.command()
 @click.pass_context
 def blur(context: click.Context) -> None:
     """Run time of the 3x3 blur in 256x32 tiles, from 256x256 to 35 megapixels."""
@@ -90,10 +99,11 @@ def blur(context: click.Context) -> None:
 @click.option("--seconds", default=0.05, help="Time for each executable in each round.")
 @click.option("--rounds", default=3)
 @click.option("--tune", default=0, help="Seconds of `halogen tune` for each pipeline first.")
+@click.option("--unscheduled", is_flag=True, help="Take the pipelines of unscheduled.py instead.")
 @folder_option
-def auto(workloads: list[Workload], **options: Any) -> None:
+def auto(workloads: list[Workload], unscheduled: bool, **options: Any) -> None:
     """The autoscheduler against Halide's three and the hand schedules, at the estimated size."""
-    AutoschedulerBenchmark(**options).report(workloads)
+    AutoschedulerBenchmark(**options).report([*UNSCHEDULED.values()] if unscheduled else workloads)
 
 
 @main.command()

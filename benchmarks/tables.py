@@ -26,3 +26,10 @@ def megabytes(count: float) -> str:
 
 def ratio(value: float) -> str:
     return f"{value:.2f}x"
+
+
+def read_rows(text: str) -> list[dict[str, str]]:
+    """The first table in the text, with each cell under its title."""
+    lines = text.strip().split("\n\n")[0].splitlines()
+    titles, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return [dict(zip(titles, row, strict=True)) for row in rows]

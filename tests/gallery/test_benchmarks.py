@@ -7,14 +7,13 @@ import pytest
 
 from benchmarks import build_time, run_time
 from benchmarks.compilers import HERE, Compiler, run
+from benchmarks.tables import read_rows
 from benchmarks.workloads import PORTABLE
 from tests.helpers.tools import require_tool
 
 
 def benchmark(*arguments):
-    lines = run([sys.executable, "-m", "benchmarks", *arguments], HERE.parent).strip().splitlines()
-    titles, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    return [dict(zip(titles, row, strict=True)) for row in rows]
+    return read_rows(run([sys.executable, "-m", "benchmarks", *arguments], HERE.parent))
 
 
 @pytest.fixture(scope="module")
