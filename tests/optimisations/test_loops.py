@@ -1,12 +1,15 @@
 """Unrolling, partitioning, widening and accumulators."""
 
+import math
+
+import numpy as np
 import pytest
 
 import halogen_build as hl
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import For, If, Store, all_values, walk
 from halogen_build.ir.walk import postorder
-from tests.helpers.pipelines import c, x, xi, xo, y, yi, yo
+from tests.helpers.pipelines import c, check, scalar, x, xi, xo, y, yi, yo
 from tests.optimisations.trials import (
     ARM_64,
     AVX,
@@ -127,6 +130,23 @@ def planar_sum():
     return f
 
 
+def many_rows():
+    r, f, edge = hl.RDom([(-2, 140)]), hl.Func(), BC.repeat_edge(picture(I32))
+    f[x, y] = 0
+    f[x, y] += edge[x, y + r]
+    f.update().tile(x, y, xo, yo, xi, yi, 8, 8).reorder(xi, yi, r, xo, yo).vectorize(xi).unroll(yi)
+    return f
+
+
+def test_a_forwarded_store_is_known_only_inside_its_loop():
+    """The loop's sine repeats instructions from outside it, but of an operand from inside."""
+    angle, f, g = scalar(F64, 1e22), hl.Func(), hl.Func()
+    g[x] = angle
+    f[x, y, c] = hl.f32(hl.sin(angle) + hl.sin(g[x]))
+    g.compute_at(f, x).store_in(hl.MemoryType.Heap)
+    check(f, np.full((2, 2, 3), 2 * math.sin(1e22), np.float32))
+
+
 def test_short_loops_and_the_narrower_of_two_vectorized_loops_are_unrolled():
     code = Code(nested_vectors(8, 2))
     assert {place.type.lanes for place in code.outputs} <= {8, 16}
@@ -193,6 +213,7 @@ def test_a_reduction_loop_writes_only_accumulators():
     (narrow_vectors, (TAIL.GuardWithIf,), SKYLAKE),
     (window_sum, (8,), AVX2),
     (window_sum, (3, I16), BASELINE),
+    (many_rows, AVX2),
     (folded_sum, HOST),
     (planar_sum, AVX2),
 )

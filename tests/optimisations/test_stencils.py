@@ -12,6 +12,7 @@ from tests.optimisations.trials import (
     AVX,
     AVX2,
     BASELINE,
+    BOOL,
     F32,
     F64,
     HOST,
@@ -89,6 +90,13 @@ def chain(condition, schedule):
         )
         stages.append(g)
     return schedule(stages[-1], *stages[1:-1])
+
+
+def tall(type):
+    image, f = source(type), hl.Func()
+    columns = [hl.max(*(image[x + i, y + j] for j in range(5))) for i in range(3)]
+    f[x, y] = hl.min(*columns)
+    return f
 
 
 def far_taps(reach):
@@ -231,6 +239,8 @@ def test_an_input_may_repeat_one_row_or_one_column(target):
     (blur, (BC.repeat_image, F64), AVX),
     (blur, (seven_outside, I16), HOST, ARM_32),
     (blur, (bare, F32, at_root), AVX),
+    (tall, (hl.Float(16),), HOST),
+    (tall, (BOOL,), AVX2),
     (box, (bare, U8), AVX2),
     (box, (BC.repeat_edge, I16), HOST),
     (box, (seven_outside, U8), SSE41),

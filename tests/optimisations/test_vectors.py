@@ -1,11 +1,14 @@
 """Masks, strides, gathers, permutations and reductions across lanes."""
 
+import mmap
+
+import numpy as np
 import pytest
 
 import halogen_build as hl
 from halogen_build.ir.node import mask_of
 from halogen_build.ir.ops import Op
-from tests.helpers.pipelines import c, x, xi, xo, y
+from tests.helpers.pipelines import c, check, noise, x, xi, xo, y
 from tests.optimisations.trials import (
     ARM_32,
     ARM_64,
@@ -194,6 +197,23 @@ def test_lanes_that_lie_close_are_permuted_where_the_target_can(make):
     assert not Code(make(), BASELINE).each(Op.PERMUTE)
 
 
+def test_gathers_of_neighbours_are_paired():
+    gathers = Code(interpolated(U8)).each(Op.GATHER)
+    assert any(node.type.lanes == 2 * node.args[1].type.lanes for node in gathers)
+
+
+def test_a_gather_reaches_offsets_that_do_not_fit_in_32_bits():
+    step, rows, columns = 1 << 30, noise((2, 37), np.uint8, 0, 4), noise((2, 37), np.uint8, 0, 8, 1)
+    memory = mmap.mmap(-1, 3 * step + 8)  # Only the four pages that are used cost anything.
+    table = np.ndarray((4, 8), np.uint8, memory, strides=(step, 1))
+    table[...] = noise((4, 8), seed=2)
+    given, f = source(U8), hl.Func()
+    given.set(hl.Buffer(table))
+    across, down = (hl.i32(hl.Buffer(each)[x, y]) for each in (columns, rows))
+    f[x, y] = given[across % 8, down % 4]
+    check(f.vectorize(x, 8), table[rows, columns])
+
+
 def test_an_atomic_update_is_reduced_across_lanes():
     assert {node.payload for node in Code(across_lanes(I32, 8)).each(Op.REDUCE)} >= {Op.ADD, Op.MIN}
 
@@ -229,6 +249,7 @@ def test_an_atomic_update_is_reduced_across_lanes():
     (looked_up, (F32, 13, 16, True), AVX2),
     (looked_up, (F64, 3, 9), AVX, HOST),
     (looked_up, (BOOL, 5, 16), HOST),
+    (looked_up, (hl.Float(16), 9, 16), AVX2),
     (interpolated, (U8,), BASELINE),
     (interpolated, (F32,), HOST),
     (conditional, (U8, 16, True), BASELINE),
