@@ -22,7 +22,7 @@ from halogen_build.support.errors import user_error
 LoopVar: TypeAlias = Var | RVar | RDom | VarOrRVar
 Choice = TypeVar("Choice", bound=Enum)
 
-_VARYING_OPS = (Op.VAR, Op.RVAR, Op.CALL, Op.READ, Op.RANDOM, Op.BUNDLE, Op.UNDEF)
+_VARYING_OPS = (Op.VAR, Op.RVAR, Op.CALL, Op.RANDOM, Op.BUNDLE, Op.UNDEF)
 
 
 def loop_name(variable: object, directive: str) -> str:
@@ -63,13 +63,14 @@ def choice_of(kind: type[Choice], value: object, directive: str) -> Choice:
     return value
 
 
-def require_uniform(term: Term, what: str, directive: str) -> Term:
+def require_uniform(term: Term, what: str, directive: str, may_read: bool = False) -> Term:
     """The term, which must have one value throughout a run of the pipeline."""
     for part in postorder([term]):
-        if part.op in _VARYING_OPS:
+        if part.op in _VARYING_OPS or (part.op is Op.READ and not may_read):
+            others = ", buffers and pure Funcs" if may_read else " and the shapes of buffers"
             raise user_error(
                 f"{directive}: {what} depends on {term_text(part)}.",
-                "It may depend only on constants, parameters and the shapes of buffers.",
+                f"It may depend only on constants, parameters{others}.",
             )
     return term
 

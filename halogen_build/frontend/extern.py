@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import Enum
 from typing import Any
 
 from halogen_build.frontend.changes import note_change
@@ -20,10 +19,11 @@ from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.term import Term
 from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error, user_location
+from halogen_build.support.numbered_enum import NumberedEnum
 from halogen_build.support.target_names import DeviceAPI
 
 
-class NameMangling(Enum):
+class NameMangling(NumberedEnum):
     Default = 0
     C = 1
     CPlusPlus = 2

@@ -12,6 +12,7 @@ from halogen_build.frontend.func import Func
 from halogen_build.frontend.generator_context import GeneratorContext, context_or_jit
 from halogen_build.frontend.generator_fields import ArgInfo, Input, Output, declared_fields
 from halogen_build.frontend.generator_run import GeneratorRun, check_name
+from halogen_build.frontend.keywords import also_spelt
 from halogen_build.frontend.pipeline import AutoschedulerParams, new_requirement
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.type import Type
@@ -186,6 +187,7 @@ def _subclass(original: type, bases: tuple[type, ...], name: str, **members: obj
     return type(original.__name__, bases, members, name=name)
 
 
+@also_spelt(target="context")
 def create_callable_from_generator(
     context: GeneratorContext | Target,
     name: str,

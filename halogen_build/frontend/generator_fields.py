@@ -20,6 +20,7 @@ from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.range import Range, RangeLike, to_region
 from halogen_build.frontend.type import Type
 from halogen_build.support.errors import HalideError, user_error, user_location
+from halogen_build.support.numbered_enum import NumberedEnum
 
 Value = TypeVar("Value")
 Self = TypeVar("Self", bound="Field[Any]")
@@ -200,13 +201,13 @@ class OutputScalar(Output):
         super().__init__(types)
 
 
-class ArgInfoKind(Enum):
+class ArgInfoKind(NumberedEnum):
     Scalar = 0
     Function = 1
     Buffer = 2
 
 
-class ArgInfoDirection(Enum):
+class ArgInfoDirection(NumberedEnum):
     Input = 0
     Output = 1
 

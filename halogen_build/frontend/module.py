@@ -5,16 +5,16 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from halogen_build.frontend.buffer import Buffer
+from halogen_build.frontend.keywords import also_spelt
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import user_error
-from halogen_build.support.target import Target, TargetFeature
+from halogen_build.support.numbered_enum import NumberedEnum
+from halogen_build.support.target import Target
 from halogen_build.toolchain.kinds import OutputFileType as Kind
-from halogen_build.toolchain.kinds import file_suffix
 
 if TYPE_CHECKING:
     from halogen_build.frontend.pipeline import AutoSchedulerResults
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Path: TypeAlias = "str | os.PathLike[str]"
 
 
-class LinkageType(Enum):
+class LinkageType(NumberedEnum):
     """Every external function comes with NAME_argv and NAME_metadata."""
 
     External = 0
@@ -31,7 +31,7 @@ class LinkageType(Enum):
     Internal = 3
 
 
-class StmtOutputFormat(Enum):
+class StmtOutputFormat(NumberedEnum):
     Text = 0
     HTML = 1
 
@@ -57,6 +57,7 @@ def write_library(
     )
 
 
+@also_spelt(outputs="filename")
 def compile_standalone_runtime(
     filename: Path | Mapping[Kind, Path], target: Target
 ) -> dict[Kind, str] | None:
@@ -123,6 +124,7 @@ class Module:
     def submodules(self) -> list[Module]:
         return list(self._submodules)
 
+    @also_spelt(buffer="item", module="item")
     def append(self, item: Buffer | Module) -> None:
         if isinstance(item, Module):
             self._submodules.append(item)
@@ -157,63 +159,25 @@ class Module:
             argument.name = self._new_names.get(argument.name, argument.name)
         return programs
 
-    def _only_program(self, wanted: Kind) -> Program:
-        first, *others = self._renamed_programs()
-        if others:
-            raise user_error(
-                f"{self._name} links several functions, so it has no single {wanted.name}.",
-                "It can be written as a static_library, a c_header and a stmt.",
-            )
-        return first
-
     def compile_to_buffer(self) -> Buffer:
-        """The bytes of the object file."""
-        from halogen_build.toolchain.compile import compile_object
+        """The bytes of the object file, without the runtime."""
+        from halogen_build.toolchain.linked import linked_code
 
-        code = compile_object(self._only_program(Kind.object), self._target)
-        return Buffer(bytearray(code), self._name)
+        code = linked_code(self._renamed_programs(), self._target, [Kind.object])
+        return Buffer(bytearray(code[Kind.object]), self._name)
 
     def compile(self, outputs: Mapping[Kind, Path]) -> None:
         from halogen_build.toolchain.files import write_files
-        from halogen_build.toolchain.outputs import Variant, library_files
+        from halogen_build.toolchain.linked import linked_files
 
-        paths = _checked_paths(outputs)
-        variants = [Variant(program, self._target) for program in self._renamed_programs()]
-        if len(variants) == 1:
-            write_files(library_files(variants, paths).contents)
-            return
-        files = {}
-        for kind, path in paths.items():
-            if kind is Kind.static_library:
-                files[path] = _joint_library([each.program for each in variants], self._target)
-                continue
-            if kind not in (Kind.c_header, Kind.stmt):
-                self._only_program(kind)
-            files[path] = b"\n".join(
-                library_files([each], {kind: path}).contents[path] for each in variants
-            )
-        write_files(files)
+        programs = self._renamed_programs()
+        if len(programs) == 1:
+            write_library([(programs[0], self._target, "")], outputs)
+        else:
+            write_files(linked_files(programs, self._target, _checked_paths(outputs)))
 
     def __repr__(self) -> str:
         return f"<halide.Module '{self._name}'>"
-
-
-def _joint_library(programs: Sequence[Program], target: Target) -> bytes:
-    from halogen_build.codegen.entry_names import entry_points, linker_symbols
-    from halogen_build.toolchain.archive import Member, archive
-    from halogen_build.toolchain.compile import compile_object
-    from halogen_build.toolchain.header import flat_name, require_c_name
-    from halogen_build.toolchain.installed import runtime_member
-
-    members = []
-    for program in programs:
-        require_c_name(program.name)
-        name = flat_name(program) + file_suffix(Kind.object, target)
-        symbols = linker_symbols(entry_points(program, target), target)
-        members.append(Member(name, compile_object(program, target), symbols))
-    if not target.has_feature(TargetFeature.NoRuntime):
-        members.append(runtime_member(target))
-    return archive(members, target)
 
 
 def link_modules(name: str, modules: Sequence[Module]) -> Module:

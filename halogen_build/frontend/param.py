@@ -18,6 +18,7 @@ from halogen_build.frontend.expr import (
     to_optional_term,
     to_type,
 )
+from halogen_build.frontend.keywords import also_spelt
 from halogen_build.frontend.naming import assigned_name, next_number
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.range import Range
@@ -73,6 +74,9 @@ class ArgumentEstimates:
 class Parameter:
     """Parameter(type, is_buffer, dimensions, name). Param and ImageParam each hold one."""
 
+    _ir: parameter.Parameter | None
+
+    @also_spelt(p="type")
     def __init__(
         self,
         type: Type | Parameter | parameter.Parameter | None = None,
@@ -82,7 +86,7 @@ class Parameter:
     ) -> None:
         if isinstance(type, Type):
             type = new_parameter(name, type, dimensions if is_buffer else None)
-        self._ir: parameter.Parameter | None = type._ir if isinstance(type, Parameter) else type
+        self._ir = type._ir if isinstance(type, Parameter) else type
 
     @property
     def ir(self) -> parameter.Parameter:
@@ -334,6 +338,7 @@ class HasParameter(Protocol):
 class Argument:
     """An entry in the argument list of a compiled function. Its fields can be filled in by hand."""
 
+    @also_spelt(im="source", param="source", buffer="source")
     def __init__(self, source: HasParameter | parameter.Parameter | None = None) -> None:
         self.name = ""
         self.kind = ArgumentKind.InputScalar

@@ -9,6 +9,7 @@ from halogen_build.frontend.expr import Expr, ExprLike, Operand, to_condition
 from halogen_build.frontend.naming import assigned_name, unique_name
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.range import Range, RangeLike, region_of_image, to_region
+from halogen_build.frontend.terms import with_pure_calls_inlined
 from halogen_build.frontend.var import Var, fresh_variable_name
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
@@ -70,14 +71,16 @@ def _variable_name(domain: str, index: int) -> str:
     return f"{domain}.{'xyzw'[index] if index < 4 else index}"
 
 
-def _check_bounds(name: str, bounds: Range) -> None:
-    for term in postorder([bounds.min.term, bounds.extent.term]):
-        if term.op in (Op.VAR, Op.RVAR, Op.CALL, Op.READ, Op.RANDOM, Op.BUNDLE, Op.UNDEF):
+def _checked_bounds(name: str, bounds: Range) -> tuple[Term, Term]:
+    first, extent = (with_pure_calls_inlined(each.term) for each in (bounds.min, bounds.extent))
+    for term in postorder([first, extent]):
+        if term.op in (Op.VAR, Op.RVAR, Op.CALL, Op.RANDOM, Op.BUNDLE, Op.UNDEF):
             raise user_error(
                 f"The bounds of {name} depend on {term_text(term)}, "
-                "but they may depend only on constants, parameters and the shapes of buffers.",
+                "but they may depend only on constants, parameters, buffers and pure Funcs.",
                 "Give the RDom the largest bounds that it needs, and narrow it with where().",
             )
+    return first, extent
 
 
 class RDom(Operand):
@@ -85,19 +88,28 @@ class RDom(Operand):
 
     __slots__ = ("_domain",)
 
-    def __init__(self, region: Sequence[RangeLike] | Image | None = None, name: str = "") -> None:
+    def __init__(
+        self,
+        region: Sequence[RangeLike] | Image | None = None,
+        name: str = "",
+        *,
+        buffer: Image | None = None,
+        image_param: Image | None = None,
+    ) -> None:
         self._domain: ReductionDomain | None = None
-        if region is None:
+        given = [each for each in (region, buffer, image_param) if each is not None]
+        if len(given) > 1:
+            raise WrongTypeError("An RDom takes only one of region, buffer and image_param.")
+        if not given:
             return
-        ranges = region_of_image(region)
+        ranges = region_of_image(given[0])
         if ranges is None:
-            ranges = to_region(region, "an RDom")
+            ranges = to_region(given[0], "an RDom")
         self._domain = domain = ReductionDomain(name or unique_name(assigned_name() or "r"))
         for index, bounds in enumerate(ranges):
             variable = _variable_name(domain.name, index)
-            _check_bounds(variable, bounds)
             domain.variables.append(
-                ReductionVariable(variable, bounds.min.term, bounds.extent.term, domain)
+                ReductionVariable(variable, *_checked_bounds(variable, bounds), domain)
             )
 
     def domain(self) -> ReductionDomain:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, Kind, Type, type_of
 from halogen_build.ir.walk import postorder
-from halogen_build.pipeline.term import Term
+from halogen_build.pipeline.term import Term, rewrite_terms
 from halogen_build.support.errors import user_error
 
 # For each float type: the bits of its significand, and the exponent that it overflows at.
@@ -169,6 +169,23 @@ def convert_losslessly(type: Type, term: Term) -> Term | None:
         if type.min <= low and high <= type.max:
             return convert(type, term)
     return None
+
+
+def with_pure_calls_inlined(root: Term) -> Term:
+    """A term that is evaluated on entry comes before any Func has been computed."""
+
+    def inline(call: Term) -> Term:
+        if call.op is not Op.CALL or len(call.payload[0].definitions) != 1:
+            return call
+        function, index = call.payload
+        function.is_used = True
+        given = dict(zip(function.args, call.args, strict=True))
+        value = function.definitions[0].assignments[0].values[index]
+        return rewrite_terms([value], lambda t: given[t.payload] if t.op is Op.VAR else inline(t))[
+            0
+        ]
+
+    return rewrite_terms([root], inline)[0]
 
 
 def as_int(term: Term) -> int | None:

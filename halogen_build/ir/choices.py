@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from enum import Enum
 
+from halogen_build.support.numbered_enum import NumberedEnum
+
 
 class LoopStyle(Enum):
     SERIAL = "for"
@@ -19,13 +21,13 @@ class LoopStyle(Enum):
         return self in (LoopStyle.GPU_BLOCK, LoopStyle.GPU_THREAD, LoopStyle.GPU_LANE)
 
 
-class Partition(Enum):
+class Partition(NumberedEnum):
     Auto = 0
     Never = 1
     Always = 2
 
 
-class MemoryType(Enum):
+class MemoryType(NumberedEnum):
     Auto = 0
     Heap = 1
     Stack = 2

@@ -9,6 +9,7 @@ from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Call, ErrorCode, If, Return
 from halogen_build.ir.types import U64
+from halogen_build.lower.debug_log import DebugLog
 from halogen_build.lower.extern import words
 from halogen_build.lower.layout import extent_of
 from halogen_build.lower.messages import at, check, require
@@ -29,6 +30,7 @@ class Entry:
         self._plan = plan
         self._graph = plan.context.graph
         self._argv = self._graph.symbol(plan.arguments.argv)
+        self.log = DebugLog(plan)
         self.regions = self._solved(Regions(plan))
 
     def _solved(self, regions: Regions) -> Regions:
@@ -64,13 +66,18 @@ class Entry:
             for output in plan.outputs
             for buffer in output.buffers
         )
+        leave = (*self.log.exiting(), Return())
         return (
+            *self.log.entering(),
             Call(f"{runtime}_check_buffers", (self._argv,), can_fail=True, result=is_query),
             *plan.arguments.bindings(),
+            *self.log.arguments(),
+            *plan.fixed_reads.downloads(),
             *plan.fixed_reads.bindings(plan.outputs[0].buffers[0].parameter),
             *self.regions.queries,
-            *guarded(graph, graph.lt(0, graph.symbol(is_query)), (*answers, Return())),
-            *guarded(graph, is_empty, (Return(),)),
+            *guarded(graph, graph.lt(0, graph.symbol(is_query)), (*answers, *leave)),
+            *guarded(graph, is_empty, leave),
+            *plan.fixed_reads.checks(),
             *plan.invariants.effects(),
             *(() if has(TargetFeature.NoAsserts) else checks),
             *(
@@ -164,7 +171,10 @@ class Entry:
         return checks
 
     def _needed(self, regions: Regions) -> dict[Buffer, Region]:
-        needed = {}
+        graph, needed = self._graph, {}
+        for access in self._plan.fixed_reads.required:
+            point = tuple(Span(each, each) for each in access.args)
+            regions.demand(access.payload[0], Region(point, graph.true, graph.true))
         for buffer in self._plan.arguments.buffers.values():
             if region := regions.demanded(buffer):
                 needed[buffer] = region

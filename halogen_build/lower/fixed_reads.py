@@ -1,4 +1,4 @@
-"""Elements of inputs that subscripts read at a fixed place, as in image[x + offsets[0]].
+"""Elements of inputs at a fixed place, as in image[x + offsets[0]] or RDom([(0, count[0])]).
 
 Such an element has one value for the whole call. It is read on entry, so that bounds can use it
 as they use a parameter. That comes before the bounds checks, so one that is missing counts as 0.
@@ -9,25 +9,30 @@ from __future__ import annotations
 from halogen_build.algebra.intervals import Interval
 from halogen_build.ir.node import READS_MEMORY, Node, Symbol, depends_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, Let
-from halogen_build.ir.types import INDEX, U64
+from halogen_build.ir.statements import Block, Call, ErrorCode, Let
+from halogen_build.ir.types import HANDLE, INDEX, U64
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.arguments import Arguments, field
 from halogen_build.lower.context import Context
+from halogen_build.lower.messages import check
 from halogen_build.lower.plan import Buffer, Stage
 from halogen_build.pipeline.parameter import Parameter
 
 
 class FixedReads:
-    def __init__(self, context: Context, arguments: Arguments) -> None:
+    def __init__(
+        self, context: Context, arguments: Arguments, user_context: Parameter | None
+    ) -> None:
         self._graph = context.graph
         self._arguments = arguments
         # With a GPU, the latest contents of an input may be on the device alone.
-        self._can_read = not context.target.has_gpu_feature()
+        self._is_costly = context.target.has_gpu_feature()
         self._known_on_entry = sum(
             let.symbol.bit for let in arguments.bindings() if isinstance(let, Let)
         )
+        self._user_context = user_context
         self._values: dict[Node, Node] = {}
+        self.required: dict[Node, Node] = {}  # The value of each ACCESS that can only be read here.
         self._reads: list[tuple[Symbol, Buffer, tuple[Node, ...]]] = []
 
     def in_subscripts(self, stage: Stage) -> dict[Node, Interval]:
@@ -46,7 +51,7 @@ class FixedReads:
     def _value_of(self, node: Node) -> Node | None:
         """In terms of what is known on entry. Its operands must have been asked for first."""
         graph = self._graph
-        if node in self._values or not self._can_read:
+        if node in self._values or self._is_costly:
             return self._values.get(node)
         args = tuple(self._values.get(arg, arg) for arg in node.args)
         if depends_of(args) & ~self._known_on_entry:
@@ -54,11 +59,41 @@ class FixedReads:
         if node.op is not Op.ACCESS:
             self._values[node] = graph.remake(node, args)
         elif isinstance(buffer := node.payload[0], Buffer):
-            symbol = graph.new_symbol(f"{buffer.name}.element", node.type)
-            self._known_on_entry |= symbol.bit
-            self._reads.append((symbol, buffer, args))
-            self._values[node] = graph.symbol(symbol)
+            self._values[node] = self._read(buffer, args)
         return self._values.get(node)
+
+    def require(self, access: Node) -> Node:
+        """The value of an element that the bounds of an RDom or a condition of specialize reads."""
+        if access not in self.required:
+            self.required[access] = self._read(access.payload[0], access.args)
+        return self.required[access]
+
+    def _read(self, buffer: Buffer, site: tuple[Node, ...]) -> Node:
+        symbol = self._graph.new_symbol(f"{buffer.name}.element", buffer.types[0])
+        self._known_on_entry |= symbol.bit
+        self._reads.append((symbol, buffer, site))
+        return self._graph.symbol(symbol)
+
+    def downloads(self) -> Block:
+        """With a GPU, brings the buffers that are read up to date on the host."""
+        graph, arguments = self._graph, self._arguments
+        owner = self._user_context
+        context = arguments.scalar(owner) if owner else graph.const(HANDLE, 0)
+        parameters = dict.fromkeys(buffer.parameter for _, buffer, _ in self._reads)
+        return tuple(
+            Call("halide_copy_to_host", (context, arguments.pointer(each)), True, takes_frame=False)
+            for each in parameters
+            if self._is_costly and each in arguments.positions
+        )
+
+    def checks(self) -> Block:
+        """With a GPU, a buffer that has no memory on the host is not always a bounds query."""
+        graph, message = self._graph, "an element of {} is read on entry, so it needs host memory."
+        checks: Block = ()
+        for buffer in dict.fromkeys(buffer for _, buffer, _ in self._reads if self._is_costly):
+            has_memory = graph.negation(self._has_no_memory(buffer))
+            checks += check(graph, has_memory, ErrorCode.HOST_IS_NULL, message.format(buffer.name))
+        return checks
 
     def is_any_missing(self) -> Node:
         """Whether a buffer that is read has no memory, as in a bounds query."""

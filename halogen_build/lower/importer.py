@@ -15,12 +15,13 @@ from halogen_build.algebra.rewrite import guarded
 from halogen_build.analysis.calls import CallGraph
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import STRICT_MATH, Op
-from halogen_build.ir.statements import Call, ErrorCode, Statement
-from halogen_build.ir.types import F32, F64, HANDLE, I32
+from halogen_build.ir.statements import ErrorCode, Statement
+from halogen_build.ir.types import F32, F64, I32
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.arguments import Arguments
 from halogen_build.lower.context import Context
-from halogen_build.lower.messages import check, formatted, require, spaced
+from halogen_build.lower.fixed_reads import FixedReads
+from halogen_build.lower.messages import check, print_line, require, spaced
 from halogen_build.lower.plan import Func
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.term import Term
@@ -37,6 +38,7 @@ class Importer:
         self,
         context: Context,
         arguments: Arguments,
+        fixed_reads: FixedReads,
         calls: CallGraph,
         storage_for: Callable[[Function], Func | None],
         is_on_gpu: bool = False,
@@ -47,6 +49,7 @@ class Importer:
         self._is_strict = context.target.has_feature(TargetFeature.StrictFloat)
         self._has_fma = context.target.has_fma or is_on_gpu
         self._arguments = arguments
+        self._fixed_reads = fixed_reads
         self._calls = calls
         self._storage_for = storage_for
         self._expansions: dict[tuple[Function, tuple[Node, ...]], list[Node]] = {}
@@ -76,6 +79,8 @@ class Importer:
                 done[term] = _variable(term, variables)
             elif term.op is Op.CALL:
                 done[term] = self._call(term, args, caller)
+            elif term.op is Op.READ:
+                done[term] = self._read(term, args, caller)
             elif term.type.is_float and term.op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV):
                 done[term] = self._float_arithmetic(term, args, self._is_strict or term in strict)
             elif term.op is Op.MATH and term in strict:
@@ -91,6 +96,14 @@ class Importer:
             self._orders[roots] = order, set(postorder(t for t in order if t.op is Op.STRICT))
         return self._orders[roots]
 
+    def _read(self, term: Term, args: tuple[Node, ...], caller: Function | None) -> Node:
+        site = tuple(map(self._coordinates.index_of, args))
+        buffer = self._arguments.buffer(term.payload)
+        access = self._graph.make(Op.ACCESS, term.type, site, (buffer, 0))
+        if caller is None:
+            return self._fixed_reads.require(access)
+        return self._fixed_reads.required.get(access, access)
+
     def _call(self, term: Term, args: tuple[Node, ...], caller: Function | None) -> Node:
         function: Function = term.payload[0]
         index: int = term.payload[1]
@@ -98,7 +111,7 @@ class Importer:
             raise HalideError(
                 f"{function.name} is read where only parameters may be used.",
                 function.location,
-                "Schedules, constraints and the bounds of an RDom cannot depend on pixels.",
+                "Schedules, constraints and the bounds of an RDom cannot depend on a Func.",
             )
         function = self._calls.resolve(caller, function)
         site = tuple(map(self._coordinates.index_of, args))
@@ -142,9 +155,6 @@ class Importer:
             return graph.const(term.type, term.payload)
         if op in _COMPARISONS:
             return self._coordinates.comparison(op, *args)
-        if op is Op.READ:
-            site = tuple(map(self._coordinates.index_of, args))
-            return graph.make(Op.ACCESS, term.type, site, (self._arguments.buffer(term.payload), 0))
         if op is Op.PARAM:
             return self._arguments.scalar(term.payload)
         if op is Op.SHAPE:
@@ -168,9 +178,7 @@ class Importer:
         graph = self._graph
         if op is Op.REQUIRE:
             return require(graph, condition, parts)
-        text, details = formatted(graph, [*spaced(parts), "\n"])
-        arguments = graph.string(text), graph.intern(Op.WORDS, HANDLE, details)
-        return guarded(graph, condition, (Call("halogen_print", arguments),))
+        return guarded(graph, condition, (print_line(graph, spaced(parts)),))
 
 
 def _variable(term: Term, variables: Mapping[str, Node]) -> Node:

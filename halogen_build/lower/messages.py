@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, Check, ErrorCode
+from halogen_build.ir.statements import Block, Call, Check, ErrorCode
 from halogen_build.ir.types import F64, HANDLE
 
 Part = str | Node
@@ -34,6 +34,11 @@ def formatted(graph: Graph, parts: Iterable[Part]) -> tuple[str, tuple[Node, ...
 def check(graph: Graph, condition: Node, code: ErrorCode, *parts: Part) -> Block:
     """A check with the parts as its message, or nothing if the condition is known to hold."""
     return () if condition.constant else (Check(condition, code, *formatted(graph, parts)),)
+
+
+def print_line(graph: Graph, parts: Iterable[Part]) -> Call:
+    text, details = formatted(graph, [*parts, "\n"])
+    return Call("halogen_print", (graph.string(text), graph.intern(Op.WORDS, HANDLE, details)))
 
 
 def at(location: object) -> str:

@@ -89,6 +89,7 @@ def first_module(
     nest = build_nest(Scope(plan, context.options.literal), entry.regions)
     module = Module(program.name, plan.arguments.argv, entry.statements(), plan.arguments.constants)
     module.body += offload(plan, module, nest) if launches_kernels else nest
+    module.body += entry.log.exiting()
     module.has_user_context = program.user_context is not None
     if context.options.verify:
         verify(module, build_nest.__name__)

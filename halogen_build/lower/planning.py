@@ -5,10 +5,11 @@ from __future__ import annotations
 import warnings
 
 from halogen_build.algebra.intervals import Interval
-from halogen_build.analysis.calls import CallGraph
+from halogen_build.analysis.calls import CallGraph, branches_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
 from halogen_build.ir.types import I32
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.arguments import Arguments
 from halogen_build.lower.context import Context
 from halogen_build.lower.fixed_reads import FixedReads
@@ -29,11 +30,14 @@ class Plan:
         self.context = context
         self.program = program
         self.arguments = Arguments(context, program)
-        self.fixed_reads = FixedReads(context, self.arguments)
+        self.fixed_reads = FixedReads(context, self.arguments, program.user_context)
         self.calls = CallGraph(program.outputs)
         # For terms that depend only on parameters. Its effects run on entry.
-        self.invariants = Importer(context, self.arguments, self.calls, lambda _: None)
+        self.invariants = Importer(
+            context, self.arguments, self.fixed_reads, self.calls, lambda _: None
+        )
         self.arguments.apply_constraints(self.invariants.index)
+        self._require_elements_of_conditions()
         self.funcs: list[Func] = []  # Producers first.
         self.shared: dict[Function, Func] = {}  # All but the private ones.
         for function in self.calls.order:
@@ -48,6 +52,19 @@ class Plan:
         for func in self.shared.values():
             _place(func)
         self.funcs = order_joined_funcs(self.funcs)
+
+    def _require_elements_of_conditions(self) -> None:
+        """Stages then see the same values as the conditions do, and so simplify under them."""
+        conditions = [
+            specialization.condition
+            for function in self.calls.order
+            for definition in function.definitions
+            for branch in branches_of(definition.schedule)
+            for specialization in branch.specializations
+        ]
+        for term in postorder(conditions):
+            if term.op is Op.READ:
+                self.invariants.value(term)
 
     def _import_func(self, function: Function) -> Func:
         func = Func(function.name, function.types, function)
@@ -111,7 +128,9 @@ class Plan:
             return private.get(function) or self.shared.get(function)
 
         is_on_gpu = self._is_on_gpu(func.function, stage.schedule)
-        importer = Importer(self.context, self.arguments, self.calls, storage_for, is_on_gpu)
+        importer = Importer(
+            self.context, self.arguments, self.fixed_reads, self.calls, storage_for, is_on_gpu
+        )
         variables = {name: graph.cast(I32, symbol) for name, symbol in stage.variables.items()}
         stage.predicate = graph.all(
             importer.values(definition.predicates, variables, func.function)

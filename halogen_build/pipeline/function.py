@@ -15,7 +15,7 @@ from halogen_build.support.errors import Location
 @dataclass(eq=False, repr=False)
 class ReductionVariable:
     name: str  # Also the name of its loop, such as "r.x".
-    min: Term  # Bounds are int32 and depend only on parameters.
+    min: Term  # Bounds are int32 and depend only on parameters and buffers.
     extent: Term
     domain: ReductionDomain
 

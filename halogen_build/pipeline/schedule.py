@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from typing import TYPE_CHECKING
 
 from halogen_build.ir.choices import LoopStyle as LoopStyle
@@ -11,6 +10,7 @@ from halogen_build.ir.choices import MemoryType as MemoryType
 from halogen_build.ir.choices import Partition as Partition
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import Location
+from halogen_build.support.numbered_enum import NumberedEnum
 
 if TYPE_CHECKING:
     from halogen_build.pipeline.function import Function
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 OUTERMOST = "__outermost"
 
 
-class TailStrategy(Enum):
+class TailStrategy(NumberedEnum):
     RoundUp = 0
     GuardWithIf = 1
     Predicate = 2
@@ -32,14 +32,14 @@ class TailStrategy(Enum):
     Auto = 8
 
 
-class LoopAlignStrategy(Enum):
+class LoopAlignStrategy(NumberedEnum):
     AlignStart = 0
     AlignEnd = 1
     NoAlign = 2
     Auto = 3
 
 
-class PrefetchBoundStrategy(Enum):
+class PrefetchBoundStrategy(NumberedEnum):
     Clamp = 0
     GuardWithIf = 1
     NonFaulting = 2

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from enum import Enum
 
+from halogen_build.support.numbered_enum import NumberedEnum
 
-class TargetArch(Enum):
+
+class TargetArch(NumberedEnum):
     ArchUnknown = "arch_unknown"
     X86 = "x86"
     ARM = "arm"
@@ -15,7 +17,7 @@ class TargetArch(Enum):
     RISCV = "riscv"
 
 
-class TargetOS(Enum):
+class TargetOS(NumberedEnum):
     OSUnknown = "os_unknown"
     Linux = "linux"
     Windows = "windows"
@@ -28,7 +30,7 @@ class TargetOS(Enum):
     wasmrt = "wasmrt"
 
 
-class TargetProcessorTune(Enum):
+class TargetProcessorTune(NumberedEnum):
     TuneGeneric = "tune_generic"
     TuneK8 = "tune_k8"
     TuneK8_SSE3 = "tune_k8_sse3"
@@ -46,7 +48,7 @@ class TargetProcessorTune(Enum):
     TuneZnVer5 = "tune_znver5"
 
 
-class TargetFeature(Enum):
+class TargetFeature(NumberedEnum):
     """In the order of halide_target_feature_t: a member's position is its bit in a feature mask."""
 
     JIT = "jit"
@@ -154,4 +156,17 @@ class TargetFeature(Enum):
 
 
 # Made by a call, since a class body cannot hold a member named None.
-DeviceAPI = Enum("DeviceAPI", "None Host Default_GPU CUDA Vulkan OpenCL Metal Hexagon")
+DeviceAPI = Enum(
+    "DeviceAPI",
+    {
+        "None": 0,
+        "Host": 1,
+        "Default_GPU": 2,
+        "CUDA": 3,
+        "OpenCL": 4,
+        "Metal": 5,
+        "Hexagon": 6,
+        "Vulkan": 9,
+    },
+    type=NumberedEnum,
+)

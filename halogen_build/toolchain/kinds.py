@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import Enum
 
 from halogen_build.support.errors import suggest_spelling, user_error
+from halogen_build.support.numbered_enum import NumberedEnum
 from halogen_build.support.target import Target, TargetOS
 
 
-class OutputFileType(Enum):
+class OutputFileType(NumberedEnum):
     """Each member's value is the end of its file's name."""
 
     assembly = ".s"
@@ -26,7 +26,7 @@ class OutputFileType(Enum):
     python_extension = ".py.cpp"
     pytorch_wrapper = ".pytorch.h"
     registration = ".registration.cpp"
-    schedule = ".schedule.h"
+    schedule = ".schedule.py"
     static_library = ".a"
     stmt = ".stmt"
     conceptual_stmt = ".conceptual.stmt"
@@ -45,7 +45,6 @@ _REFUSED = {
     OutputFileType.featurization: "those are the inputs of Halide's learned cost model",
     OutputFileType.hlpipe: "it does not serialise pipelines",
     OutputFileType.pytorch_wrapper: "it has no PyTorch wrapper",
-    OutputFileType.schedule: "that is a schedule as C++ source",
 }
 SUPPORTED_KINDS = tuple(kind for kind in OutputFileType if kind not in _REFUSED)
 

@@ -24,8 +24,8 @@ warnings.filterwarnings("ignore", ".*fork", DeprecationWarning, Worker.__module_
 
 
 def optimize(module: Any, machine: Any, target: Target) -> None:
-    """The code arrives vectorised, unrolled, hoisted and with no repeats, so little is left to do."""
-    # Strength reduction would give each row of a stencil its own pointer to advance, and spill them.
+    """The code arrives vectorised, unrolled, hoisted and with no repeats, so little is left."""
+    # Strength reduction would give each row of a stencil a pointer to advance, and spill them.
     binding.set_option("halogen", "-disable-lsr")
     if target.has_feature(TargetFeature.AVX512_Cannonlake):
         # One byte permutation does what LLVM's own sequences for interleaved pixels take ten for.
@@ -51,14 +51,19 @@ def optimize_kernels(module: Any, machine: Any) -> None:
 
 
 def run_llvm(
-    text: str, target: Target, kinds: Collection[Kind], machine: Sequence[str] | None = None
+    text: str,
+    target: Target,
+    kinds: Collection[Kind],
+    machine: Sequence[str] | None = None,
+    linked_in: Sequence[str] = (),
 ) -> dict[Kind, bytes]:
     """Makes an object, assembly, llvm_assembly or bitcode from a module that names no target.
 
     `machine` is a triple, a processor and its features, if they are not those of the target's host.
+    `linked_in` has further modules, which this function made as llvm_assembly for that target.
     LLVM ends the process when it fails, so it is given a process of its own.
     """
-    emit = partial(_emit, text, target, kinds, machine or MACHINES[target.platform])
+    emit = partial(_emit, text, linked_in, target, kinds, machine or MACHINES[target.platform])
     try:
         worker = Worker(emit, may_print=False)
     except OSError:  # The system may refuse to fork a process that has mapped a lot of memory.
@@ -73,7 +78,11 @@ def run_llvm(
 
 
 def _emit(
-    text: str, target: Target, kinds: Collection[Kind], names: Sequence[str]
+    text: str,
+    linked_in: Sequence[str],
+    target: Target,
+    kinds: Collection[Kind],
+    names: Sequence[str],
 ) -> dict[Kind, bytes]:
     triple, cpu, features = names
     machine = binding.Target.from_triple(triple).create_target_machine(
@@ -82,6 +91,8 @@ def _emit(
     text = f'target datalayout = "{machine.target_data}"\ntarget triple = "{triple}"\n{text}'
     try:
         module = binding.parse_assembly(text)
+        for other in linked_in:
+            module.link_in(binding.parse_assembly(other))
         module.verify()
     except RuntimeError as error:
         raise InternalError(f"LLVM rejected the code for {target}.\n{error}") from None

@@ -78,6 +78,10 @@ def library_files(
             for variant, made in zip(variants, compiled, strict=True):
                 label = f"-{variant.spelling or variant.target}" if len(variants) > 1 else ""
                 files[_labelled(path, label, kind, target)] = _code_file(kind, variant, made)
+        elif kind is Kind.schedule:
+            for variant in variants:
+                label = f"-{variant.spelling or variant.target}" if len(variants) > 1 else ""
+                files[_labelled(path, label, kind, target)] = _schedule_file(variant.program)
         elif kind is not Kind.static_library:
             files[path] = _source_file(kind, variants, header_stands_alone).encode()
     if Kind.static_library in paths or Kind.object in paths:
@@ -187,6 +191,16 @@ def _code_file(kind: Kind, variant: Variant, made: Compiled) -> bytes:
     return data
 
 
+def _schedule_file(program: Program) -> bytes:
+    if not program.schedule_source:
+        raise user_error(
+            f"{program.name} was not autoscheduled, so there is no schedule to write.",
+            "Build its generator with autoscheduler=Halogen, or save the schedule_source that "
+            "apply_autoscheduler returns.",
+        )
+    return program.schedule_source.encode()
+
+
 def _source_file(kind: Kind, variants: Sequence[Variant], header_stands_alone: bool) -> str:
     program, target, _ = variants[-1]
     if kind is Kind.c_header:
@@ -231,11 +245,20 @@ def _linkable_files(
     files = {}
     if Kind.static_library in paths:
         files[paths[Kind.static_library]] = archive([*code, *extras.values()], target)
-    if Kind.object in paths and len(variants) == 1 and extras and target.os in _ELF_SYSTEMS:
-        from halogen_build.toolchain.elf import join_objects
-
-        files[paths[Kind.object]] = join_objects([code[0].data, extras["_runtime"].data])
+    if Kind.object in paths and len(variants) == 1 and extras:
+        files |= object_with_runtime(paths[Kind.object], code[0].data, target)
     elif Kind.object in paths:
         for label, extra in extras.items():
             files[_labelled(paths[Kind.object], label, Kind.object, target)] = extra.data
     return files
+
+
+def object_with_runtime(path: str, code: bytes, target: Target) -> dict[str, bytes]:
+    """Only an ELF object can hold the runtime. Any other has it in a file beside it."""
+    runtime = runtime_member(target).data
+    if target.os not in _ELF_SYSTEMS:
+        return {path: code, _labelled(path, "_runtime", Kind.object, target): runtime}
+
+    from halogen_build.toolchain.elf import join_objects
+
+    return {path: join_objects([code, runtime])}

@@ -5,7 +5,7 @@ import pytest
 
 import halogen_build as hl
 from tests.gpu.support import check_against_evaluator, compiled
-from tests.helpers.pipelines import check, image, noise, u, x, xi, xo, y
+from tests.helpers.pipelines import check, image, noise, same, u, x, xi, xo, y
 
 ro, ri = hl.RVar("ro"), hl.RVar("ri")
 VALUES = noise(1000, hi=50)
@@ -81,3 +81,14 @@ def test_a_scan_down_each_column_and_an_argmax_in_each_thread():
     sums.compute_root().gpu_tile(x, xo, xi, 16).update().gpu_tile(x, xo, xi, 16)
     out.gpu_tile(x, xi, 16)
     check(out, np.cumsum(pixels - 50, 0)[1:].argmax(0) + 1, np.int32)
+
+
+def test_an_extent_that_is_on_the_device_is_fetched():
+    source, count = hl.Func(), hl.Buffer(hl.Int(32), [1])
+    source[x] = x + 4
+    count.copy_to_device(hl.DeviceAPI.CUDA)
+    source.gpu_single_thread().realize(count)
+    f = hl.Func()
+    f[x] = hl.sum(x + hl.RDom([(0, count[hl.Expr(0)])]))
+    assert count.device_dirty()
+    same(f.gpu_tile(x, xi, 8).realize([9]), np.arange(9, dtype=np.int32) * 4 + 6)

@@ -63,8 +63,18 @@ def test_a_module_is_the_pipeline_as_it_was(tmp_path):
         if (before(1, &out) || before_metadata()->arguments[0].name[0] != 'v') return 1;"""
     assert run_c(tmp_path, ["m.h"], calls, "m.a") == [13, 9, 1005, 1001]
     assert gain.name() == "gain" and len(before.buffers()) == 1
+    linked.compile({kinds.object: tmp_path / "m.o", kinds.assembly: tmp_path / "m.s"})
+    assert run_c(tmp_path, ["m.h"], calls, "m.o") == [13, 9, 1005, 1001]
+    assert {"before:", "after:"} <= set((tmp_path / "m.s").read_text().split())
     with pytest.raises(hl.HalideError, match="links several functions"):
-        linked.compile({kinds.object: tmp_path / "m.o"})
+        linked.compile({kinds.python_extension: tmp_path / "m.cpp"})
+
+
+def test_the_bounds_of_an_rdom_read_an_embedded_buffer(tmp_path):
+    sizes, f = hl.Buffer(np.array([9, 4], np.int32)), hl.Func("total")
+    f[x] += x + hl.RDom([(0, sizes[hl.Expr(1)])])
+    f.compile_to_static_library(tmp_path / "lib", [])
+    assert run_c(tmp_path, ["lib.h"], "if (total(&out)) return 1;", "lib.a") == [6, 10, 14, 18]
 
 
 def test_a_module_can_hold_a_very_deep_expression():

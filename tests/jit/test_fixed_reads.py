@@ -56,3 +56,64 @@ def test_a_limit_and_a_scale_from_buffers_of_other_kinds():
     clamped = hl.clamp(image(positions)[x], 0, hl.i32(last[()]))
     f[x] = image(a)[clamped] + image(a)[hl.i32(x * scale[scalar(hl.Int(32), 0)])]
     same(f.realize([9]), a[np.clip(positions, 0, 4)] + a[np.arange(9) // 2])
+
+
+@pytest.fixture(scope="module")
+def first_few():
+    values, counts = hl.ImageParam(hl.Int(32), 1, "values"), hl.ImageParam(hl.UInt(8), 1, "counts")
+    r, f = hl.RDom([(counts[1], counts[counts[0]])]), hl.Func()
+    f[x] = hl.sum(values[x + r])
+    return f.vectorize(x, 4).parallel(x).compile_to_callable([values, counts])
+
+
+@pytest.mark.parametrize("count", [0, 1, 7])
+def test_the_bounds_of_an_rdom_read_an_input(first_few, count):
+    a, out = noise(8 + count), np.zeros(9, np.int32)
+    first_few(wrap(a, [5]), guarded(np.array([2, 5, count], np.uint8)), out)
+    same(out, np.array([a[i : i + count].sum() for i in range(9)], np.int32))
+
+
+@pytest.mark.parametrize(("counts", "name"), [([2, 0, 4], "values"), ([3, 0, 1], "counts")])
+def test_what_the_bounds_of_an_rdom_need_is_checked(first_few, counts, name):
+    with pytest.raises(hl.HalideError, match=name):
+        first_few(noise(11), guarded(np.array(counts, np.uint8)), np.zeros(9, np.int32))
+
+
+def test_the_bounds_of_an_rdom_follow_a_buffer_through_the_cache():
+    count, total, f = hl.Buffer(np.array([3], np.int32)), hl.Func(), hl.Func()
+    total[x] += x + hl.RDom([(0, count[hl.Expr(0)])])
+    f[x] = total[x]
+    total.compute_root().memoize()
+    assert f.realize([1])[0] == 3
+    count[0] = 5
+    assert f.realize([1])[0] == 10
+
+
+@pytest.mark.parametrize("through_funcs", [False, True])
+def test_a_specialization_reads_an_input(through_funcs):
+    flags, inner, outer, f = hl.ImageParam(hl.Int(32), 1, "flags"), *hl.funcs("inner outer f")
+    inner[x] = (0, flags[x + 1])
+    outer[x] = inner[x * 2][1]
+    f[x] = x
+    f.specialize((outer[1] if through_funcs else flags[3]) > 0).vectorize(x, 4)
+    f.specialize_fail("the flag is off")
+    run, out = f.compile_to_callable([flags]), np.zeros(6, np.int32)
+    run(np.array([0, 0, 0, 1], np.int32), out)
+    same(out, np.arange(6, dtype=np.int32))
+    with pytest.raises(hl.HalideError, match="the flag is off"):
+        run(np.array([1, 1, 1, 0], np.int32), out)
+    with pytest.raises(hl.HalideError, match="flags"):
+        run(guarded(np.ones(3, np.int32)), out)
+    query = hl.Buffer.make_bounds_query(hl.Int(32), [0])
+    run(query, out)
+    assert query.spans == [(3, 1, 1)]
+
+
+def test_a_branch_knows_the_element_that_chose_it(capsys):
+    flag, unused, f = image(np.array(1, np.int32)), hl.Func("unused"), hl.Func()
+    unused[x] = hl.print(x)
+    f[x] = hl.select(flag[()] == 1, x, unused[x])
+    unused.compute_root()
+    f.specialize(flag[()] == 1)
+    same(f.realize([3]), np.arange(3, dtype=np.int32))
+    assert not capsys.readouterr().out

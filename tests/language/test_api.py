@@ -75,6 +75,32 @@ def test_every_member_exists(name):
     assert not sorted(member for member in members if not hasattr(ours, member))
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in NAMESPACES if hasattr(getattr(halide, name), "__members__")]
+)
+def test_an_enum_has_halides_numbers(name):
+    ours = getattr(hl, name)
+    for member, theirs in getattr(halide, name).__members__.items():
+        if member != "FeatureEnd":
+            assert int(ours[member]) == int(theirs)
+            assert ours(int(theirs)) is ours[member]
+
+
+def test_each_overload_has_its_keyword():
+    pixels, image = hl.Buffer(hl.UInt(8), [3, 2]), hl.ImageParam(hl.UInt(8), 3, "image")
+    assert (len(hl.RDom(buffer=pixels)), len(hl.RDom(image_param=image))) == (2, 3)
+    assert hl.Argument(im=image).name == hl.Parameter(p=image.parameter()).name() == "image"
+    assert hl.AutoschedulerParams(target="Halogen", autoscheduler_params={"a": "1"}).extra["a"]
+    with pytest.raises(hl.HalideError, match="no generator named absent"):
+        hl.create_callable_from_generator(target=hl.get_host_target(), name="absent")
+    for ambiguous in (
+        lambda: hl.RDom([(0, 1)], buffer=pixels),
+        lambda: hl.Argument(im=image, buffer=pixels),
+    ):
+        with pytest.raises(TypeError):
+            ambiguous()
+
+
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_refusal_names_its_subject_and_is_documented(name):
     with pytest.raises(hl.HalideError, match=name):

@@ -51,7 +51,7 @@ MISTAKES = {
     "f[x, y] += r; r.where(r > 0)": "r cannot take a new predicate",
     "r.where(r)": "must be a bool",
     "hl.RDom([(0, x)], 'q')": "The bounds of q.x depend on x",
-    "hl.RDom([(0, f[0, 0])])": "depend on f[0, 0]",
+    "f[0, 0] = 1; hl.RDom([(0, f[0, 0])])": "depend on f[0, 0]",
     "hl.RDom([(0, 2.5)])": "extent of a range must fit in int32",
     "hl.RDom((0, 4))": "a list of (min, extent) pairs",
     "hl.sum(x)": "uses no RDom",
