@@ -7,7 +7,7 @@
 
 #include "HalideRuntime.h"
 
-enum { MOST_ARGUMENTS = 32, MOST_DIMENSIONS = 8, GUARD = 1 << 16 };
+enum { MOST_ARGUMENTS = 64, MOST_DIMENSIONS = 8, GUARD = 1 << 16 };
 
 int pipeline_argv(void **arguments);
 
@@ -37,6 +37,7 @@ int main(void) {
     if (!freopen("/dev/null", "w", stdout)) abort(); /* Traces go there. */
     void *arguments[MOST_ARGUMENTS];
     int count = next();
+    if (count > MOST_ARGUMENTS) abort();
     for (int i = 0; i < count; i++) {
         halide_buffer_t *buffer = &given[i].buffer;
         buffer->dimensions = next();
