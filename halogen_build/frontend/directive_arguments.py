@@ -63,20 +63,20 @@ def choice_of(kind: type[Choice], value: object, directive: str) -> Choice:
     return value
 
 
-def require_uniform(term: Term, what: str, directive: str, may_read: bool = False) -> Term:
+def require_uniform(term: Term, what: str, directive: str) -> Term:
     """The term, which must have one value throughout a run of the pipeline."""
+    term = terms.with_pure_calls_inlined(term)
     for part in postorder([term]):
-        if part.op in _VARYING_OPS or (part.op is Op.READ and not may_read):
-            others = ", buffers and pure Funcs" if may_read else " and the shapes of buffers"
+        if part.op in _VARYING_OPS:
             raise user_error(
                 f"{directive}: {what} depends on {term_text(part)}.",
-                f"It may depend only on constants, parameters{others}.",
+                "It may depend only on constants, parameters, buffers and pure Funcs.",
             )
     return term
 
 
 def uniform_int(value: object, what: str, directive: str, least: int | None = None) -> Term:
-    """An int32 that depends only on parameters. One made of constants is reduced to its value."""
+    """An int32 that is known on entry. One made of constants is reduced to its value."""
     term = require_uniform(to_int32(value, f"{what} of {directive}"), what, directive)
     known = terms.as_int(term)
     if known is None:

@@ -239,8 +239,8 @@ class LoopDirectives:
         """A copy of the schedule so far, which is used instead whenever the condition holds."""
         from halogen_build.frontend.stage import Stage
 
-        term = terms.with_pure_calls_inlined(to_condition(condition, "the condition of specialize"))
-        require_uniform(term, "the condition", "specialize", may_read=True)
+        term = to_condition(condition, "the condition of specialize")
+        term = require_uniform(term, "the condition", "specialize")
         editor = self._edit("specialize")
         for owner in (self._unmoved_editor(), editor):
             earlier = [each for each in owner.schedule.specializations if each.failure is None]

@@ -53,7 +53,7 @@ def _optional_value(type: types.Type, value: object, what: str) -> Term | None:
     number = as_number(value)
     if type.is_float and number is not None:
         return terms.constant(type, number)
-    return to_type(type, value, what)
+    return terms.with_pure_calls_inlined(to_type(type, value, what))
 
 
 class ArgumentKind(IntEnum):

@@ -63,7 +63,7 @@ class FixedReads:
         return self._values.get(node)
 
     def require(self, access: Node) -> Node:
-        """The value of an element that the bounds of an RDom or a condition of specialize reads."""
+        """The value of an element that a schedule, a requirement or an RDom's bounds read."""
         if access not in self.required:
             self.required[access] = self._read(access.payload[0], access.args)
         return self.required[access]

@@ -111,7 +111,7 @@ class Importer:
             raise HalideError(
                 f"{function.name} is read where only parameters may be used.",
                 function.location,
-                "Schedules, constraints and the bounds of an RDom cannot depend on a Func.",
+                "Schedules, constraints and the bounds of an RDom can read only pure Funcs.",
             )
         function = self._calls.resolve(caller, function)
         site = tuple(map(self._coordinates.index_of, args))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
-
 from halogen_build.algebra.intervals import Interval
 from halogen_build.analysis.calls import CallGraph, branches_of
 from halogen_build.ir.ops import Op
@@ -14,6 +12,7 @@ from halogen_build.lower.arguments import Arguments
 from halogen_build.lower.context import Context
 from halogen_build.lower.fixed_reads import FixedReads
 from halogen_build.lower.footprints import find_footprints
+from halogen_build.lower.idle_directives import warn_of_inlined, warn_of_output
 from halogen_build.lower.importer import Importer
 from halogen_build.lower.joined import order_joined_funcs
 from halogen_build.lower.plan import Func, Place, Reduction, Stage, Write
@@ -48,6 +47,7 @@ class Plan:
                 _check_inlined(function)
         self.outputs = [self.shared[function] for function in program.outputs]
         for func in self.outputs:
+            warn_of_output(func.function)
             func.buffers = [self.arguments.buffers[each] for each in func.function.output_buffers]
         for func in self.shared.values():
             _place(func)
@@ -235,9 +235,7 @@ def _check_inlined(function: Function) -> None:
                 f"{name} is inlined, so it has no loop over {loop.name} to make {loop.style.value}."
             )
             raise HalideError(message, loop.location, hint)
-    if stage.transforms or any(dim.extent or dim.modulus or dim.fold for dim in schedule.dims):
-        message = f"{name} is inlined, so its splits, bounds and folds have no effect. {hint}"
-        warnings.warn_explicit(message, RuntimeWarning, *(function.location or ("", 0)))
+    warn_of_inlined(function)
 
 
 def _check_wrappers(function: Function, calls: CallGraph) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 import halogen_build as hl
 from tests.helpers.guard_pages import guarded
-from tests.helpers.pipelines import image, noise, same, scalar, wrap, x, y
+from tests.helpers.pipelines import image, noise, same, scalar, wrap, x, xi, xo, y
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +117,31 @@ def test_a_branch_knows_the_element_that_chose_it(capsys):
     f.specialize(flag[()] == 1)
     same(f.realize([3]), np.arange(3, dtype=np.int32))
     assert not capsys.readouterr().out
+
+
+def test_a_schedule_and_a_requirement_read_an_input():
+    sizes, g, f = hl.ImageParam(hl.Int(32), 1, "sizes"), hl.Func("g"), hl.Func("f")
+    g[x] = x
+    f[x] = g[x]
+    f.split(x, xo, xi, sizes[0], hl.TailStrategy.RoundUp)
+    g.compute_root().bound(x, 0, sizes[1])
+    pipeline, out = hl.Pipeline(f), np.zeros(6, np.int32)
+    pipeline.add_requirement(sizes[2] >= 0, "the last is", sizes[2])
+    run = pipeline.compile_to_callable([sizes])
+    run(np.array([3, 6, 0], np.int32), out)
+    same(out, np.arange(6, dtype=np.int32))
+    mistakes = {"RoundUp": [4, 8, 0], "bound": [3, 5, 0], "last is -1": [3, 6, -1], "sizes": [3, 6]}
+    for message, values in mistakes.items():
+        with pytest.raises(hl.HalideError, match=message):
+            run(guarded(np.array(values, np.int32)), out)
+
+
+def test_a_constraint_reads_an_input():
+    record, f = hl.ImageParam(hl.Int(32), 1, "record"), hl.Func()
+    record.dim(0).set_extent(record[0])
+    f[x] = record[x]
+    run, out = f.compile_to_callable([record]), np.zeros(2, np.int32)
+    run(np.array([3, 7, 8], np.int32), out)
+    assert list(out) == [3, 7]
+    with pytest.raises(hl.HalideError, match="has extent 3 in dimension 0, but must have 9"):
+        run(np.array([9, 7, 8], np.int32), out)

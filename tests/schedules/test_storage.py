@@ -152,3 +152,33 @@ def test_debug_to_file(tmp_path):
     p.compute_root().debug_to_file(tmp_path / "p.npy")
     f.realize([2, 2])
     same(np.load(tmp_path / "p.npy").ravel(), np.array([0, 1, 2, 10, 11, 12], np.uint16))
+
+
+STORAGE_DIRECTIVES = {
+    "reorder_storage": lambda f: f.reorder_storage(y, x),
+    "align_storage": lambda f: f.align_storage(x, 8),
+    "bound_storage": lambda f: f.bound_storage(x, 8),
+    "fold_storage": lambda f: f.fold_storage(y, 2),
+    "store_in": lambda f: f.store_in(hl.MemoryType.Heap),
+}
+OTHER_DIRECTIVES = {
+    "split": lambda f: f.split(x, x, hl.Var(), 2),
+    "bound": lambda f: f.bound(x, 0, 8),
+    "debug_to_file": lambda f: f.debug_to_file("unwritten.npy"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "directive"),
+    [
+        *(("inlined", each) for each in STORAGE_DIRECTIVES | OTHER_DIRECTIVES),
+        *(("out", each) for each in STORAGE_DIRECTIVES),
+    ],
+)
+def test_a_directive_with_no_effect_is_named(name, directive):
+    inlined, out = hl.funcs("inlined out")
+    inlined[x, y] = x + y
+    out[x, y] = inlined[x, y]
+    (STORAGE_DIRECTIVES | OTHER_DIRECTIVES)[directive](out if name == "out" else inlined)
+    with pytest.warns(RuntimeWarning, match=f"{name} is .* so {directive}.* has no effect"):
+        out.print_loop_nest()
