@@ -167,7 +167,7 @@ class Level:
             entry = ledger.forget()
         if slides := self._slides.get(func):
             scope.steps[func] = steps_of(context, func, need.computed, slides)
-            self._missing[func] = missing_part(context, need.computed, slides)
+            self._missing[func] = missing_part(context, need.computed, slides, scope.loops[-1])
         return entry
 
     def _fits_folds(self, func: Func, need: Need) -> bool:

@@ -81,22 +81,25 @@ def _at(graph: Graph, loop: OpenLoop, iteration: Node | int) -> Rewriter:
     return substitution(graph, {graph.symbol(loop.symbol): graph.index(iteration)})
 
 
-def missing_part(context: Context, region: Region, slides: Iterable[Slide]) -> Region:
-    """The part of a region that earlier iterations have not computed."""
+def missing_part(
+    context: Context, region: Region, slides: Iterable[Slide], here: OpenLoop
+) -> Region:
+    """The part of a region, computed at a loop, that earlier iterations have not computed."""
     graph, prover = context.graph, context.prover
     box, live = list(region.box), region.live
     for loop, dimension, way in slides:
         counter = graph.symbol(loop.symbol)
-        is_later = graph.lt(-loop.warm_up, counter)
+        warm_up = loop.warm_up if loop is here else 0  # Inner loops do not run during it.
+        is_later = graph.lt(-warm_up, counter)
         if dimension is None:
             live = graph.all((live, graph.negation(is_later)))
             continue
         first, last = rising(graph, box[dimension], way)
-        if loop.warm_up:
+        if warm_up:
             first = graph.max(first, _at(graph, loop, 0)(first))
         after_previous = graph.add(_at(graph, loop, graph.sub(counter, 1))(last), 1)
         start = prover.extreme(Op.MAX, after_previous, first)
-        if not prover.is_at_most(*map(_at(graph, loop, -loop.warm_up), (after_previous, first))):
+        if not prover.is_at_most(*map(_at(graph, loop, -warm_up), (after_previous, first))):
             start = graph.select(graph.make(Op.LIKELY, BOOL, (is_later,)), start, first)
         box[dimension] = rising(graph, Span(start, last), way)
         if not prover.is_at_most(start, last):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import halogen_build as hl
-from tests.helpers.pipelines import check, image, noise, scalar, u, x, y
+from tests.helpers.pipelines import check, grid, image, noise, scalar, u, x, y
 
 
 def test_a_where_clause_between_two_rvars_does_not_enlarge_the_input():
@@ -97,3 +97,16 @@ def test_a_query_allows_for_any_value_of_an_element_that_it_is_not_given():
         blank, asked = (hl.Buffer.make_bounds_query(hl.Int(32), [1]) for _ in range(2))
         call(blank if given is None else given, asked, hl.Buffer(hl.Int(32), [4]))
         assert (asked.dim(0).min(), asked.width()) == wanted
+
+
+def test_a_window_slides_along_a_loop_that_starts_early_for_another(literal):
+    early, middle, inner, f = hl.funcs("early middle inner f")
+    early[x, y] = x + y
+    middle[x, y] = early[x, y] + early[x, y + 2]
+    inner[y] = y * y + 1000
+    f[x, y] = middle[x, y] + middle[x, y + 2] + inner[y] + inner[y + 1]
+    for func in (early, middle):
+        func.store_root().compute_at(f, y).fold_storage(y, 3)
+    inner.store_root().compute_at(f, x)
+    X, Y = grid(3, 5)
+    check(f, 4 * (X + Y) + 2008 + Y**2 + (Y + 1) ** 2, np.int32)
