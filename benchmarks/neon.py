@@ -1,4 +1,4 @@
-"""Counts the instructions that each compiler's arm-64 code executes, since qemu gives no timings."""
+"""Counts the instructions that each compiler's arm-64 code executes. qemu gives no timings."""
 
 import statistics
 from collections import Counter

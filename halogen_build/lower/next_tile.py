@@ -1,6 +1,6 @@
 """Prefetches the tile to the right while a tile of a whole image is walked row by row.
 
-    for xo: for y: f[64*xo + stride*y x16]  ->  the same, and prefetch f[64*(xo + 1) + stride*y + 15]
+    for xo: for y: f[64*xo + stride*y]  ->  the same, and prefetch f[64*(xo + 1) + stride*y]
 
 Processors prefetch along a row by themselves, but a tile leaves each row too soon for that.
 """
