@@ -12,8 +12,8 @@ from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, su
 from halogen_build.ir.node import READS_MEMORY, Node, mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import INDEX, U8, U16, U64, Kind, Type
-from halogen_build.lower.lanes import is_evenly_spaced
 from halogen_build.lower.machine import permute_pays
+from halogen_build.lower.vector.lanes import is_evenly_spaced
 from halogen_build.support.target import TargetArch, TargetFeature
 
 

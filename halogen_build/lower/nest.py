@@ -28,8 +28,8 @@ from halogen_build.lower.scope import Scope
 from halogen_build.lower.sequence import run_ahead
 from halogen_build.lower.sliding import LONGEST_WARM_UP, OpenLoop
 from halogen_build.lower.specialization import facts_from
-from halogen_build.lower.stencil.sweep import plan_sweep
-from halogen_build.lower.widening import widened
+from halogen_build.lower.stencil.sweep import SweepLoops, plan_sweep
+from halogen_build.lower.vector.widening import widened
 from halogen_build.pipeline.schedule import OUTERMOST, StageSchedule
 
 
@@ -144,10 +144,8 @@ class _Builder:
             if len(run) == 1:
                 waiting, run = run[0].pending, [replace(run[0], live=self._graph.true, pending=[])]
             if (sweep := run[0].sweep) and depth == sweep.area.depth:
-                outer = sum(loop.symbol.bit for loop in self.scope.loops)
-                inner = sweep.statements(
-                    run[0].spans(depth), outer, self._layouts(run[0].stage).get
-                )
+                layout_of = self._layouts(run[0].stage).get
+                inner = SweepLoops(self.scope, sweep, run[0].spans(depth), layout_of).statements()
             elif depth < len(run[0].axes.loops):
                 # A loop that only some members share is skipped by none of them as a whole.
                 inner = self._loop(run, depth, nest if len(run) == len(members) else object())

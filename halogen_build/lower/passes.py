@@ -7,33 +7,28 @@ import sys
 from collections.abc import Callable
 
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.analysis.calls import branches_of
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.printer import module_text
 from halogen_build.ir.statements import Block, Module
 from halogen_build.ir.verifier import verify
-from halogen_build.lower.accumulators import keep_accumulators_in_registers
 from halogen_build.lower.context import Context
 from halogen_build.lower.entry import Entry
 from halogen_build.lower.gpu.offload import offload
-from halogen_build.lower.hints import move_hints_to_conditions
 from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.memoize import IDENTITY
-from halogen_build.lower.narrowing import narrowed
 from halogen_build.lower.nest import build_nest
-from halogen_build.lower.next_tile import prefetch_next_tiles
-from halogen_build.lower.pairs import pair_gathers
-from halogen_build.lower.partition import partition_loops, partition_reductions
-from halogen_build.lower.planes import with_planes_selected
 from halogen_build.lower.planning import Plan
-from halogen_build.lower.scope import HOST_STYLES, Scope
-from halogen_build.lower.stencil.fusion import fuse_producers, may_be_fused
-from halogen_build.lower.stencil.merge import merge_stages
-from halogen_build.lower.strides import densify_strides
-from halogen_build.lower.tracing import Tracer
+from halogen_build.lower.scope import Scope
+from halogen_build.lower.simplify import simplify_plan
 from halogen_build.lower.unroll import unroll_loops
-from halogen_build.lower.vectorize import vectorize_loops
+from halogen_build.lower.vector.accumulators import keep_accumulators_in_registers
+from halogen_build.lower.vector.hints import move_hints_to_conditions
+from halogen_build.lower.vector.next_tile import prefetch_next_tiles
+from halogen_build.lower.vector.pairs import pair_gathers
+from halogen_build.lower.vector.partition import partition_loops, partition_reductions
+from halogen_build.lower.vector.strides import densify_strides
+from halogen_build.lower.vector.vectorize import vectorize_loops
 from halogen_build.pipeline.program import Program
 from halogen_build.support.options import compiler_options
 from halogen_build.support.target import Target
@@ -94,29 +89,6 @@ def first_module(
     if context.options.verify:
         verify(module, build_nest.__name__)
     return plan, module
-
-
-def simplify_plan(plan: Plan) -> None:
-    """Rewrites the stages, to compute the same values with less work."""
-    graph = plan.context.graph
-    stages = [stage for func in plan.funcs for stage in func.stages]
-    loops = [
-        loop for stage in stages for each in branches_of(stage.schedule) for loop in each.loops
-    ]
-    if any(loop.style not in HOST_STYLES for loop in loops) or Tracer(plan).is_tracing:
-        return
-    for stage in stages:
-        stage.set_values(with_planes_selected(plan.context, stage))
-    if any(may_be_fused(func) or len(func.stages) == 2 for func in plan.funcs):
-        # This finds the schedule's faults, and the size of each stage's loops.
-        scope = Scope(plan, is_literal=True)
-        build_nest(scope, Entry(plan).regions)
-        fusible = [func for func in plan.shared.values() if may_be_fused(func)]
-        merge_stages(scope, [func for func in plan.shared.values() if not may_be_fused(func)])
-        fuse_producers(scope)
-        merge_stages(scope, [func for func in fusible if func.function in plan.shared])
-    for stage in (stage for func in plan.funcs for stage in func.stages):
-        stage.set_values(narrowed(graph, stage.values()))
 
 
 def _name_cache_entries(context: Context, module: Module) -> None:

@@ -31,9 +31,9 @@ from halogen_build.ir.statements import (
     with_values,
 )
 from halogen_build.ir.types import INDEX
-from halogen_build.lower.assumptions import gaps_of
 from halogen_build.lower.context import Context
 from halogen_build.lower.gpu.nesting import COPIED_STYLES, has_thread_loops
+from halogen_build.lower.vector.assumptions import gaps_of
 
 
 def interior_of(context: Context, loops: list[For], body: Block) -> tuple[Node, Block]:

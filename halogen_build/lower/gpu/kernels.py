@@ -41,9 +41,9 @@ from halogen_build.lower.gpu.operands import Operands, separate_invariants
 from halogen_build.lower.gpu.sizes import Sizes
 from halogen_build.lower.gpu.slabs import Slabs
 from halogen_build.lower.gpu.threads import Threads, fix_thread_extents
-from halogen_build.lower.hints import move_hints_to_conditions
 from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.unroll import unroll_loops
+from halogen_build.lower.vector.hints import move_hints_to_conditions
 from halogen_build.support.target import Target, TargetFeature
 
 LAUNCH = "halogen_cuda_launch"

@@ -17,7 +17,6 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle, MemoryType
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.footprints import find_footprints
-from halogen_build.lower.narrowing import narrowed
 from halogen_build.lower.placement import is_among
 from halogen_build.lower.plan import Func, Place, Stage
 from halogen_build.lower.scope import Scope
@@ -25,6 +24,7 @@ from halogen_build.lower.stencil.area import Area, find_area
 from halogen_build.lower.stencil.closed_form import closed_form, inlined
 from halogen_build.lower.stencil.costs import ROUND_TRIP
 from halogen_build.lower.stencil.kernel import MOST_OPERATIONS, best_kernel, kernel_of
+from halogen_build.lower.vector.narrowing import narrowed
 
 _MOST_VALUES = 3000
 _MOST_IN_ONE_GO = 6

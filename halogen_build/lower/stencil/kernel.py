@@ -35,33 +35,31 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
     """`values` stand in for those of the stage's writes."""
     best = kernel_of(context, stage, values, area, 1)
     regrouped = separated(context.graph, stage.variables[area.across], values)
-    if (
-        regrouped != list(values)
-        and (other := kernel_of(context, stage, regrouped, area, 1)).cost < best.cost
-    ):
+    other = kernel_of(context, stage, regrouped, area, 1) if regrouped != list(values) else best
+    if other.cost < best.cost:
         best, values = other, regrouped
-    rows = 1
-    while rows < min(area.height, _MOST_ROWS):
-        rows = min(2 * rows, area.height)
-        taller = kernel_of(context, stage, values, area, rows)
-        size = taller.carry.size()
-        if size > MOST_OPERATIONS or taller.cost > best.cost * (
-            1 - _SAVING * size / MOST_OPERATIONS
-        ):
+    while len(best.rows) < min(area.height, _MOST_ROWS):
+        taller = kernel_of(context, stage, values, area, min(2 * len(best.rows), area.height))
+        bulk = taller.carry.size() / MOST_OPERATIONS
+        if bulk > 1 or taller.cost > best.cost * (1 - _SAVING * bulk):
             break
         best = taller
+
+    def wider() -> Kernel:
+        return kernel_of(context, stage, values, area, len(best.rows), 2 * best.lanes)
+
     # More lanes keep more of a gather's loads under way at once.
-    is_gathering = 2 * best.carry.gathering() > best.carry.size()
-    if is_gathering and 2 * best.carry.size() <= MOST_OPERATIONS and 2 * best.lanes <= area.width:
-        best = kernel_of(context, stage, values, area, len(best.rows), 2 * best.lanes)
-    # A short iteration should still cover a cache line, or it is mostly the loop's own overhead.
-    widest = max(value.type.bytes for value in values)
-    while (
-        best.carry.size() <= _SHORT
-        and best.lanes * widest < CACHE_LINE
+    size = best.carry.size()
+    if (
+        size < 2 * best.carry.gathering()
+        and 2 * size <= MOST_OPERATIONS
         and 2 * best.lanes <= area.width
     ):
-        best = kernel_of(context, stage, values, area, len(best.rows), 2 * best.lanes)
+        best = wider()
+    # A short iteration should still cover a cache line, or it is mostly the loop's own overhead.
+    line = CACHE_LINE // max(value.type.bytes for value in values)
+    while best.carry.size() <= _SHORT and 2 * best.lanes <= min(line, area.width):
+        best = wider()
     return best
 
 
@@ -76,13 +74,10 @@ def kernel_of(
     graph, x = context.graph, stage.variables[area.across]
     lanes = lanes or native_lanes(context.target, values)
     writes: list[list[Write]] = [[] for _ in range(rows)]
-    for row, *steps in product(range(rows), *map(range, area.channels.values())):
-        moves = dict(zip(area.channels, steps, strict=True)) | (
-            {area.down: row} if area.down else {}
-        )
-        moved = substitution(
-            graph, {stage.variables[n]: graph.add(stage.variables[n], k) for n, k in moves.items()}
-        )
+    names = [*area.channels, *filter(None, [area.down])]
+    for row, *channel in product(range(rows), *map(range, area.channels.values())):
+        steps = zip(map(stage.variables.__getitem__, names), [*channel, row], strict=False)
+        moved = substitution(graph, {variable: graph.add(variable, k) for variable, k in steps})
         for (site, index, _), value in zip(stage.writes, values, strict=True):
             writes[row].append(Write(tuple(map(moved, site)), index, moved(value)))
     roots = [write.value for row in reversed(writes) for write in row]

@@ -32,9 +32,9 @@ from halogen_build.ir.statements import (
 )
 from halogen_build.ir.types import INDEX
 from halogen_build.ir.walk import postorder
-from halogen_build.lower.assumptions import Assumptions, gaps_of
 from halogen_build.lower.context import Context
 from halogen_build.lower.unroll import inner_loops
+from halogen_build.lower.vector.assumptions import Assumptions, gaps_of
 
 _PARTITIONED_STYLES = (LoopStyle.SERIAL, LoopStyle.PARALLEL)
 _FEWEST_ROW_CLAMPS = 6

@@ -21,8 +21,8 @@ from halogen_build.ir.statements import Block, Statement, Store, with_blocks, wi
 from halogen_build.ir.types import I32, I64
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.lanes import first_lanes, lane_numbers, masked
 from halogen_build.lower.machine import has_wide_permutes
+from halogen_build.lower.vector.lanes import first_lanes, lane_numbers, masked
 from halogen_build.support.target import Target
 
 _MOST_ELEMENTS = 4096

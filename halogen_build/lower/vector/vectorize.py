@@ -38,7 +38,7 @@ from halogen_build.ir.statements import (
 from halogen_build.ir.types import BOOL, Type
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.lanes import SMALL_ARRAY, Active, Lanes, is_evenly_spaced
+from halogen_build.lower.vector.lanes import SMALL_ARRAY, Active, Lanes, is_evenly_spaced
 
 _LARGEST_STACK_ARRAY = 16 << 10
 

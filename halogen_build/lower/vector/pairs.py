@@ -15,7 +15,7 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Store, with_blocks, written_in
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.strides import every
+from halogen_build.lower.vector.strides import every
 
 _LONGEST_RUN = 16
 
