@@ -13,10 +13,10 @@
 
 using Halide::Runtime::Buffer;
 
-#define EXPECT(condition)                                                   \
-    if (!(condition)) {                                                     \
+#define EXPECT(condition)                                                     \
+    if (!(condition)) {                                                       \
         std::fprintf(stderr, "line %d: %s is false\n", __LINE__, #condition); \
-        std::exit(1);                                                       \
+        std::exit(1);                                                         \
     }
 
 namespace {
@@ -78,7 +78,8 @@ void own_context() {
     EXPECT(driver("cuStreamCreate", &stream, 1u) == 0);
     EXPECT(driver("cuMemAlloc_v2", &pixels, image.size_in_bytes()) == 0);
     EXPECT(driver("cuMemAlloc_v2", &results, out.size_in_bytes()) == 0);
-    EXPECT(driver("cuMemcpyHtoDAsync_v2", pixels, image.data(), image.size_in_bytes(), stream) == 0);
+    EXPECT(driver("cuMemcpyHtoDAsync_v2", pixels, image.data(), image.size_in_bytes(), stream) ==
+           0);
     halide_set_cuda_acquire_context([](void *, void **given, bool) {
         *given = context;
         return contexts_held++, 0;

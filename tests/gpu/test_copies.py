@@ -1,5 +1,6 @@
 """Pixels are copied when a side needs them, and only then."""
 
+import struct
 import threading
 
 import numpy as np
@@ -63,8 +64,8 @@ def test_a_memoized_table_reaches_the_gpu_on_every_call():
         check(f, (np.arange(30) % 10) ** 2, np.int32)
 
 
-def doubler(dimensions=2):
-    source, f = hl.ImageParam(hl.Int(32), dimensions, "source"), hl.Func("doubled")
+def doubler():
+    source, f = hl.ImageParam(hl.Int(32), 2, "source"), hl.Func("doubled")
     f[x, y] = source[x, y] * 2
     source.dim(0).set_stride(hl.Expr())
     f.output_buffer().dim(0).set_stride(hl.Expr())
@@ -151,6 +152,29 @@ def test_a_pipeline_with_no_kernels_takes_buffers_from_the_device():
     doubler()(pixels, middle)
     source.set(middle)
     check(f, pixels * 2 + 1)
+
+
+def test_a_device_pointer_of_the_caller_s_is_used_in_place():
+    pixels, owner = noise((9, 20)), hl.Buffer(hl.Int(32), [20, 9])
+    owner.device_malloc()
+    doubler()(pixels, owner)
+    (pointer,) = struct.unpack_from("Q", owner._defined_descriptor())
+    wrapped, out = hl.Buffer(hl.Int(32), [20, 9]), np.zeros((9, 20), np.int32)
+    wrapped.device_wrap_native(hl.DeviceAPI.CUDA, pointer)
+    doubler()(wrapped, out)
+    wrapped.device_detach_native()
+    same(out, pixels * 4)
+    same(owner, pixels * 2)
+
+
+def test_a_buffer_that_is_dirty_on_both_sides_is_refused():
+    source = hl.Buffer(noise((9, 20)))
+    source.copy_to_device()
+    source.set_host_dirty()
+    source.set_device_dirty()
+    with pytest.raises(hl.HalideError, match="source was changed on both the host and the device"):
+        doubler()(source, np.zeros((9, 20), np.int32))
+    source.set_host_dirty(False)
 
 
 def test_overlap_on_the_device_is_refused():

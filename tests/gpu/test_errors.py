@@ -48,6 +48,7 @@ REFUSED = [
     (lambda b: b.rows.compute_root().store_in(Memory.GPUShared), "outside every gpu_blocks loop"),
     (lambda b: per_block(b).store_root(), "the iterations would race"),
     (lambda b: per_block(b).async_(), "async_ works only on the CPU"),
+    (lambda b: b.rows.compute_at(b.out.gpu_blocks(y), y).debug_to_file("r.npy"), "debug_to_f"),
     (lambda b: b.out.gpu_blocks(y).trace_stores(), "tracing works only on the CPU"),
     (lambda b: b.out.gpu_blocks(y).prefetch(b.image, x, x, 8), "prefetch works only on the CPU"),
 ]
@@ -78,6 +79,18 @@ def test_print_is_refused_in_a_kernel():
     f[x] = hl.print(x)
     with pytest.raises(hl.HalideError, match="print works only on the CPU"):
         compiled(f.gpu_tile(x, xi, 8))
+
+
+def test_a_memoized_or_extern_func_is_refused_in_a_kernel():
+    memoized, extern = hl.funcs("memoized extern")
+    memoized[x] = x
+    extern.define_extern("fill", [], hl.Int(32), 1)
+    for producer, feature in ((memoized.memoize(), "memoize"), (extern, "define_extern")):
+        f = hl.Func()
+        f[x] = producer[x]
+        producer.compute_at(f.gpu_tile(x, xo, xi, 8), xo)
+        with pytest.raises(hl.HalideError, match=f"{feature} works only on the CPU"):
+            compiled(f)
 
 
 def test_stages_must_share_all_their_block_loops():

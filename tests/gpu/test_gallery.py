@@ -35,10 +35,12 @@ def driver_object(tmp_path_factory):
 
 
 def cases(workload):
-    for width, height in [*SIZES[:-1], SLOW.get(workload.name, SIZES[-1])]:
+    sizes = [*SIZES[:3], SLOW[workload.name]] if workload.name in SLOW else SIZES
+    for width, height in sizes:
         yield make_case(workload, range(width), range(height))
     left, top = (256, -128) if workload.generator in ON_A_LATTICE else (-37, 11)
-    width, height = (41, 29) if workload.name in SLOW else (83, 69)
+    # The margin comes off an output that may be an eighth of this.
+    width, height = (41, 29) if workload.name in SLOW else (57, 57)
     x, y = range(left, left + width), range(top, top + height)
     yield make_case(workload, x, y, padding=5, margin=3)
 

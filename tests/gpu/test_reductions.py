@@ -49,6 +49,14 @@ def test_atomics_in_shared_memory():
     check_against_evaluator(bins, 51)
 
 
+@pytest.mark.parametrize("capability", [30, 61, 86])
+def test_atomics_for_other_gpus(capability):
+    bins, r = histogram(hl.Float(64), lambda a, b: a + b)
+    bins.gpu_tile(x, xi, 16).update().atomic().gpu_tile(r.x, ro, ri, 32)
+    target = f"host-cuda-cuda_capability_{capability}"
+    assert f".target sm_{capability}" in compiled(bins, target=target)
+
+
 def test_the_parts_of_a_tuple_are_updated_atomically_one_by_one():
     source, r = image(VALUES), hl.RDom([(0, len(VALUES))])
     f = hl.Func()

@@ -171,7 +171,8 @@ def _check_loop(loop: For, around: For, producer: str) -> None:
 
 
 def _host_features(statement: Statement) -> Iterator[str]:
-    if isinstance(statement, Call):
+    # A descriptor comes before the call that it is made for, which says what the feature is.
+    if isinstance(statement, Call) and statement.function != "halogen_describe_buffer":
         yield _HOST_FEATURES.get(statement.function, "define_extern")
     elif isinstance(statement, Spawn):
         yield "async_"
