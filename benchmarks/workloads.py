@@ -191,3 +191,37 @@ UNTUNED = [
 ]
 
 PORTABLE = {workload.name: workload for workload in EXAMPLES + GALLERY}
+
+
+def stereo(x: range, y: range) -> Shapes:
+    image = source("uint8", x, y)
+    return {"left": image, "right": image, "output": result("uint8", x, y)}
+
+
+def standardize(x: range, y: range) -> Shapes:
+    return {"image": source("uint8", x, y), "output": result("float32", x, y)}
+
+
+def separable_layer(x: range, y: range) -> Shapes:
+    shapes = conv_layer(x, y)
+    return {
+        "image": shapes["image"],
+        "taps": source("float32", range(32), range(3), range(3), signed=True),
+        "mix": source("float32", range(64), range(32), signed=True),
+        "output": shapes["output"],
+    }
+
+
+UNSCHEDULED = {
+    name: Workload(name, shapes, (), tolerance, "unscheduled", False, Path(__file__).parent)
+    for name, shapes, tolerance in [
+        ("opening", image_filter("uint8"), 0),
+        ("thin_edges", image_filter("uint8"), 0),
+        ("adaptive_threshold", image_filter("uint8"), 0),
+        ("stereo", stereo, 0),
+        ("bloom", image_filter("float32", RGB), 1e-5),
+        ("standardize", standardize, 1e-4),
+        ("separable_layer", separable_layer, 1e-4),
+        ("undistort", image_filter("float32"), 1e-3),
+    ]
+}

@@ -8,7 +8,7 @@ import click
 
 from halogen_build.support.collector import tune_collector_for_a_command
 
-_COMMANDS = ("build", "list", "targets", "matrix", "cache", "cmake-dir", "generate")
+_COMMANDS = ("build", "tune", "list", "targets", "matrix", "cache", "cmake-dir", "generate")
 
 
 class _LazyGroup(click.Group):

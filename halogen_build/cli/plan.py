@@ -32,6 +32,7 @@ class Request(NamedTuple):
     params: Sequence[str]
     kinds: Sequence[str]
     output: str | None
+    autoschedule: bool = False
 
 
 def request_options(command: Command) -> Command:
@@ -41,6 +42,8 @@ def request_options(command: Command) -> Command:
         ("-P", "--param", "params", "KEY=VALUE", "Sets a generator param."),
         ("-e", "--emit", "kinds", "KINDS", "The files to write. Default: static_library,h."),
     ]
+    help = "The same as -P autoscheduler=Halogen."
+    command = click.option("--autoschedule", is_flag=True, help=help)(command)
     help = f"Holds a folder for each target. Default: {DEFAULT_OUTPUT}."
     command = click.option("-o", "--output", metavar="DIR", help=help)(command)
     for *spellings, metavar, help in reversed(repeatable):
@@ -57,6 +60,8 @@ def checked_target(text: str) -> str:
 def plan(request: Request) -> list[Cell]:
     targets = list(dict.fromkeys(map(checked_target, request.targets)))
     params = parse_params(request.params)
+    if request.autoschedule and params.setdefault("autoscheduler", "Halogen") == "none":
+        raise HalideError("--autoschedule and autoscheduler=none contradict each other.")
     kinds = parse_kinds(",".join(request.kinds)) if request.kinds else None
     if "target" in params:
         raise HalideError("The target is not a param here.", hint=f"Use -t {params['target']}.")

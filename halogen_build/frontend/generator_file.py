@@ -12,6 +12,7 @@ from halogen_build.frontend.generator import Generator, create_generator, defini
 from halogen_build.frontend.generator_context import GeneratorContext
 from halogen_build.frontend.generator_fields import GeneratorParam, Port, declared_fields
 from halogen_build.frontend.generator_imports import Folder
+from halogen_build.frontend.generator_run import GeneratorRun
 from halogen_build.frontend.generator_values import value_text
 from halogen_build.frontend.naming import naming_scope
 from halogen_build.frontend.programs import Interface
@@ -108,6 +109,14 @@ def accepts_param(generator: type[Generator], key: str) -> bool:
     return part in ("type", "dim") and (isinstance(field, Port) or may_be_added)
 
 
+def start_run(
+    generator: type[Generator], target: Target, params: Mapping[str, str]
+) -> GeneratorRun:
+    if folder := _folders.get(generator):
+        folder.activate()
+    return create_generator(generator, GeneratorContext(target), params)._generator_run
+
+
 def build_program(
     generator: type[Generator], target: Target, params: Mapping[str, str], function_name: str
 ) -> Program:
@@ -116,10 +125,8 @@ def build_program(
 
     An exception of the user's own code passes through unchanged.
     """
-    if folder := _folders.get(generator):
-        folder.activate()
     with naming_scope():
-        run = create_generator(generator, GeneratorContext(target), params)._generator_run
+        run = start_run(generator, target, params)
         outputs = [func.function for func in run.pipeline().outputs()]
         interface = Interface(outputs, run.requirements)
     inputs = [each.ir for each in run.inputs()]
@@ -130,4 +137,6 @@ def build_program(
                 used.location,
                 "Declare it in the class with hl.Input, or add it in configure with add_input.",
             )
-    return interface.program(function_name, inputs, target)
+    program = interface.program(function_name, inputs, target)
+    program.schedule_source = run.schedule_source
+    return program

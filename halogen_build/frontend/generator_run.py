@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from halogen_build.frontend.autoscheduling import OURS, has_only_estimates, notice, saved_schedule
 from halogen_build.frontend.buffer import Buffer
 from halogen_build.frontend.expr import Expr, Operand, as_number
 from halogen_build.frontend.func import Func
@@ -27,6 +29,7 @@ from halogen_build.frontend.pipeline import Pipeline, new_requirement
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.pipeline.program import Requirement
 from halogen_build.support.errors import HalideError, Location, suggest_spelling, user_error
+from halogen_build.support.target import Target
 
 if TYPE_CHECKING:
     from halogen_build.frontend.generator import Generator
@@ -65,6 +68,8 @@ class GeneratorRun:
         self._is_configured = False
         self._pipeline: Pipeline | None = None
         self.requirements: list[Requirement] = []
+        self.schedule_source = ""
+        self._declines_autoscheduler = False
         self.context = self._with_autoscheduler(context)
         for name, field in self._declared.items():
             self._check_field_name(name, field)
@@ -74,11 +79,23 @@ class GeneratorRun:
     def _with_autoscheduler(self, context: GeneratorContext) -> GeneratorContext:
         autoscheduler = context.autoscheduler_params()
         autoscheduler.name = str(self._settings.pop("autoscheduler", autoscheduler.name))
+        if autoscheduler.name == "none":
+            autoscheduler.name, self._declines_autoscheduler = "", True
+        elif "autoscheduler.schedule" in self._settings:
+            autoscheduler.name = autoscheduler.name or OURS
         for key in [key for key in self._settings if key.startswith("autoscheduler.")]:
             if not autoscheduler.name:
                 raise user_error(f"{key} is set, but no autoscheduler is.")
             autoscheduler.extra[key.partition(".")[2]] = str(self._settings.pop(key))
+        if saved := autoscheduler.extra.get("schedule"):
+            autoscheduler.extra["schedule"] = self._found(saved, context.target())
         return GeneratorContext(context.target(), autoscheduler)
+
+    def _found(self, path: str, target: Target) -> str:
+        """A relative path is looked for in the working folder, and then beside the generator."""
+        location = self._generator._location
+        beside = os.path.join(os.path.dirname(location.file), path) if location else path
+        return saved_schedule(path, target) or saved_schedule(beside, target) or path
 
     def _check_field_name(self, name: str, field: Field[Any]) -> None:
         from halogen_build.frontend.generator import Generator
@@ -260,16 +277,27 @@ class GeneratorRun:
     def pipeline(self) -> Pipeline:
         """The generator as a whole pipeline, where its estimates and autoscheduler apply."""
         if self._pipeline is None:
-            outputs = self._generate()
-            for output in outputs:
-                self._apply_estimate(output)
-            pipeline = Pipeline(outputs, self.requirements)
-            if self._generator.using_autoscheduler():
-                pipeline.apply_autoscheduler(
-                    self.context.target(), self.context.autoscheduler_params()
+            pipeline = self.pipeline_as_written()
+            params = self.context.autoscheduler_params()
+            outputs = [func.function for func in pipeline.outputs()]
+            if not (params.name or self._declines_autoscheduler) and has_only_estimates(outputs):
+                params.name = OURS
+                notice(
+                    f"{self.name} has estimates and no schedule, so it is autoscheduled. "
+                    "autoscheduler=none turns that off."
                 )
+            if params.name:
+                results = pipeline.apply_autoscheduler(self.context.target(), params)
+                self.schedule_source = results.schedule_source
             self._pipeline = pipeline
         return self._pipeline
+
+    def pipeline_as_written(self) -> Pipeline:
+        """With its estimates, but before any autoscheduler."""
+        outputs = self._generate()
+        for output in outputs:
+            self._apply_estimate(output)
+        return Pipeline(outputs, self.requirements)
 
     def _apply_estimate(self, output: Func) -> None:
         port = self._ports[output.name()].declaration

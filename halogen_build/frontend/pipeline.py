@@ -7,12 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from halogen_build.frontend.autoscheduling import autoschedule
 from halogen_build.frontend.changes import note_change
 from halogen_build.frontend.expr import ExprLike, to_condition
 from halogen_build.frontend.func import Func
 from halogen_build.frontend.hints import message_parts
+from halogen_build.frontend.keywords import also_spelt
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.runnable import Runnable
+from halogen_build.frontend.terms import with_pure_calls_inlined
 from halogen_build.ir.ops import Op
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Function
@@ -24,6 +27,7 @@ from halogen_build.support.target import Target
 class AutoschedulerParams:
     """The name of an autoscheduler, or "" for none, and its options."""
 
+    @also_spelt(target="name", autoscheduler_params="extra")
     def __init__(self, name: str = "", extra: Mapping[str, object] | None = None) -> None:
         self.name = name
         self.extra = {key: str(value) for key, value in (extra or {}).items()}
@@ -48,10 +52,11 @@ def load_plugin(lib_name: str) -> None:
 
 def new_requirement(condition: ExprLike, message: Sequence[ExprLike | str]) -> Requirement:
     parts = [to_condition(condition, "a requirement"), *message_parts(message)]
-    if any(term.op in (Op.VAR, Op.RVAR, Op.CALL, Op.READ) for term in postorder(parts)):
+    parts = list(map(with_pure_calls_inlined, parts))
+    if any(term.op in (Op.VAR, Op.RVAR, Op.CALL) for term in postorder(parts)):
         raise user_error(
-            "A requirement is checked once, on entry, so it can use only Params and the shapes of "
-            "buffers.",
+            "A requirement is checked once, on entry, so it can use only Params, buffers and pure "
+            "Funcs.",
             "To check a value at each point, use hl.require in a definition.",
         )
     return Requirement(parts[0], tuple(parts[1:]), user_location())
@@ -101,10 +106,12 @@ class Pipeline(Runnable):
     def apply_autoscheduler(
         self, target: Target, autoscheduler_params: AutoschedulerParams
     ) -> AutoSchedulerResults:
-        raise user_error(
-            f"Halogen has no autoscheduler, so it cannot apply {autoscheduler_params.name}.",
-            "Leave the autoscheduler out, and schedule the pipeline by hand.",
-        )
+        """Schedules the pipeline from its estimates, unless it has a schedule already."""
+        self._interface()  # It refuses outputs that have no definition.
+        target, params = Target(target), autoscheduler_params
+        target.require_supported()
+        source = autoschedule(self._output_functions(), target, params.name, params.extra)
+        return AutoSchedulerResults(target, AutoschedulerParams(params.name, params.extra), source)
 
     def __repr__(self) -> str:
         return f"<halide.Pipeline {[func.name() for func in self._outputs]}>"

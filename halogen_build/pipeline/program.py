@@ -26,6 +26,8 @@ class Program:
     requirements: list[Requirement] = field(default_factory=list)
     # The leading pointer argument of the user_context target feature. It is also inputs[0].
     user_context: Parameter | None = None
+    # The Python that scheduled it, if that came from the autoscheduler or a saved file.
+    schedule_source: str = field(default="", metadata={"affects_code": False})
 
     @property
     def arguments(self) -> list[Parameter]:

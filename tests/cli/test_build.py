@@ -165,6 +165,6 @@ def test_cmake_dir_holds_the_package():
 def test_each_command_has_help_with_an_example():
     listing = halogen("--help").stdout.partition("Commands:\n")[2]
     commands = [line.split()[0] for line in listing.splitlines() if not line.startswith("   ")]
-    assert len(commands) == 7
+    assert len(commands) == 8
     for command in commands:
         assert "Example" in halogen(command, "--help").stdout

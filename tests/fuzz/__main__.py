@@ -1,6 +1,7 @@
 """python -m tests.fuzz: a long run of the fuzzer."""
 
 import json
+import math
 import os
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from tests.fuzz.autoschedules import draw_autoscheduled_case
 from tests.fuzz.campaign import run_campaign
 from tests.fuzz.draw import draw_case
 from tests.fuzz.emulated import EMULATED_TARGETS
@@ -29,6 +31,7 @@ from tests.fuzz.gpu_schedules import draw_gpu_case
 @click.option("--json", "counts", type=click.File("w"), help="A file for the counts.")
 @click.option("--show", is_flag=True, help="Print the script of the first case, and run nothing.")
 @click.option("--gpu", is_flag=True, help="Draw GPU schedules, for the device of tests/gpu.")
+@click.option("--auto", is_flag=True, help="Leave the schedules to the autoscheduler.")
 @click.option(
     "--optimize-every",
     default=1,
@@ -41,14 +44,23 @@ from tests.fuzz.gpu_schedules import draw_gpu_case
     type=click.Choice(EMULATED_TARGETS),
     help="Run every case for this target, in QEMU.",
 )
-def main(seed, count, failures, shrink, counts, show, gpu, optimize_every, emulate):
+@click.option(
+    "--longest",
+    type=click.IntRange(min=300),
+    help="Draw only algorithms of at most this many characters, which are quicker.",
+)
+def main(seed, count, failures, shrink, counts, show, gpu, auto, optimize_every, emulate, longest):
     """Compares random pipelines under random schedules with the reference evaluator.
 
     Run the script of a failure from the repository's root: python -m build.fuzz.case_SEED
     """
     draw = draw_gpu_case if gpu else draw_case
-    if emulate:
-        draw = partial(draw_case, target=emulate)
+    if auto:
+        draw = partial(draw_autoscheduled_case, is_gpu=gpu)
+    if emulate or longest:
+        if gpu or auto:
+            raise click.UsageError("--emulate and --longest go with neither --gpu nor --auto.")
+        draw = partial(draw_case, target=emulate, longest=longest or math.inf)
     if show:
         click.echo(draw(seed).script(), nl=False)
         return

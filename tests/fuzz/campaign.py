@@ -59,6 +59,8 @@ def run_campaign(seeds, folder, shrinks_per_kind=1, report=print, draw=draw_case
                 report(f"Case {seed} could not be drawn:\n{traceback.format_exc(limit=-4)}")
                 continue
             outcome = runner.run(case)
+            if outcome.verdict == "refused" and not case.may_be_refused:
+                outcome = outcome._replace(verdict="failed")
             tally.count(case, outcome)
             if outcome.verdict != "failed":
                 continue

@@ -24,6 +24,7 @@ class Case:
     refused: list[str] = field(default_factory=list)
     is_literal: bool = False  # As under HALOGEN_LITERAL=1.
     is_optimized: bool = True  # LLVM's optimizer runs, and so does our verifier.
+    may_be_refused: bool = True  # A random schedule may be illegal. The autoscheduler's may not.
 
     def directives(self):
         """The name of each directive and tail strategy in the schedule."""

@@ -1,0 +1,1 @@
+"""Chooses a schedule from a pipeline's estimates, and writes it as Python."""

@@ -1,0 +1,90 @@
+"""halogen tune"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+
+import click
+
+from halogen_build.cli.failures import exits_on_failure
+from halogen_build.cli.generators import generators_in, parse_params, require_known
+from halogen_build.frontend.autoscheduling import check_request, parallelism_of, require_unscheduled
+from halogen_build.frontend.generator_file import defined_in, start_run
+from halogen_build.frontend.naming import naming_scope
+from halogen_build.support.errors import HalideError
+from halogen_build.support.target import Target
+from halogen_build.toolchain.files import write_files
+from halogen_build.toolchain.workers import available_cores
+from halogen_build.tune.climb import climb
+from halogen_build.tune.trials import Trials
+
+
+@click.command("tune")
+@click.argument("file")
+@click.option("-g", "--generator", "name", metavar="NAME", help="Needed if the file has several.")
+@click.option("-t", "--target", default="host", help="One that runs here. Default: host.")
+@click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
+@click.option("--seconds", type=click.FloatRange(0), default=60, help="The budget. Default: 60.")
+@click.option("-o", "--output", metavar="PATH", help="Default: NAME.schedule.py beside FILE.")
+@exits_on_failure
+def command(
+    file: str,
+    name: str | None,
+    target: str,
+    params: Sequence[str],
+    seconds: float,
+    output: str | None,
+) -> None:
+    """Time schedules on this machine, and write the quickest as Python.
+
+    Ctrl-C keeps the best so far.
+
+    \b
+    Example:
+      halogen tune blur.py --seconds 30
+      halogen build blur.py -P autoscheduler.schedule=blur.schedule.py
+    """
+    generators = generators_in(file)
+    if name is None and len(own := defined_in(file, generators)) > 1:
+        raise HalideError(f"Choose a generator with -g: {', '.join(own)}.")
+    name = name or next(iter(defined_in(file, generators)))
+    require_known(name, generators)
+    settings = {"autoscheduler": "Halogen", "autoscheduler.parallelism": str(available_cores())}
+    settings |= parse_params(params)
+    if "autoscheduler.schedule" in settings or settings["autoscheduler"] == "none":
+        raise HalideError("halogen tune starts from the autoscheduler's schedule, and no other.")
+    if output is None:
+        output = os.path.join(os.path.dirname(file), f"{name}.schedule.py")
+        if os.path.exists(output):
+            hint = f"To replace it, add -o {output}."
+            raise HalideError(f"{output} exists, and may have been edited.", hint=hint)
+    path = os.path.abspath(output)  # The generator may change the working folder.
+    with naming_scope():
+        run = start_run(generators[name], Target(target), settings)
+        trials = Trials(run.pipeline_as_written(), run.inputs(), Target(target))
+    request = run.context.autoscheduler_params()
+    check_request(request.name, request.extra)
+    require_unscheduled(trials.outputs, "it cannot be tuned")
+    _tune(trials, Target(target), parallelism_of(request.extra), seconds, path)
+    click.echo(f"Wrote {output}. Build from it with autoscheduler.schedule={output}")
+
+
+def _tune(trials: Trials, target: Target, parallelism: int, budget: float, path: str) -> None:
+    start, bests = time.monotonic(), list[float]()
+    try:
+        for count, attempt in enumerate(climb(trials, target, parallelism, budget), 1):
+            if attempt.is_best and attempt.seconds:
+                write_files({path: attempt.source.encode()})
+                bests.append(attempt.seconds)
+            result = f"{attempt.seconds * 1e3:9.3f} ms" if attempt.seconds else "      failed"
+            note = "(best)" if attempt.is_best else attempt.failure
+            clock = f"{count:3} [{time.monotonic() - start:5.1f} s]"
+            click.echo(f"{clock} {result}  {attempt.change}  {note}".rstrip())
+    except KeyboardInterrupt:
+        if not bests:
+            raise
+        click.echo("Interrupted.")
+    gain = f"{bests[0] / bests[-1]:.2f}x as fast as the autoscheduler's"
+    click.echo(f"The best takes {bests[-1] * 1e3:.3f} ms, {gain}.")

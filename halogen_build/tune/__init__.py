@@ -1,0 +1,1 @@
+"""Improves on the autoscheduler by timing its alternatives on this machine."""
