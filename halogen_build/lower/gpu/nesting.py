@@ -36,6 +36,7 @@ COPIED_STYLES = LoopStyle.UNROLLED, LoopStyle.VECTORIZED
 _HOST_FEATURES = {
     "halogen_print": "print",
     "halogen_trace": "tracing",
+    "halogen_memo_digest": "memoize",
     "halogen_memo_find": "memoize",
     "halogen_write_debug_file": "debug_to_file",
 }
