@@ -149,17 +149,16 @@ class _Trial:
         def answer(buffer):
             return [(span.min, span.extent) for span in buffer.spans]
 
-        images = []
-        for image in self.images:
-            region = run.images.get(image.name())
-            if region is None:
-                images.append(blank(image.type(), [(0, 1)] * image.dimensions()))
-            else:
-                images.append(hl.Buffer(image.type(), [extent for _, extent in region]))
-                images[-1].set_min([low for low, _ in region])
+        # No image has pixels yet, so the answer must hold for any.
+        fixed = [run.images.get(image.name()) for image in self.images]
+        images = [
+            blank(image.type(), region or [(0, 1)] * image.dimensions())
+            for image, region in zip(self.images, fixed, strict=True)
+        ]
         outputs = [[blank(t, r) for t in ts] for ts, r in zip(self.types, regions, strict=True)]
         self.query(*images, *run.params, *(each for group in outputs for each in group))
-        return [answer(group[0]) for group in outputs], list(map(answer, images))
+        needed = [region or answer(image) for image, region in zip(images, fixed, strict=True)]
+        return [answer(group[0]) for group in outputs], needed
 
     def _compare(self, run, regions, image_regions):
         random = np.random.default_rng(run.seed)
