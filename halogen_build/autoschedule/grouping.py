@@ -19,7 +19,7 @@ from halogen_build.autoschedule.machine import SHARED_BYTES, Machine
 from halogen_build.autoschedule.nodes import Node, Stage
 from halogen_build.autoschedule.tilings import Tiling, has_stored, tilings_of, tunable_values
 
-_MOST_MEMBERS = 24
+_MOST_MEMBERS = 16
 _MOST_RECOMPUTATION = 4
 _CYCLES_FOR_A_ROW = 10
 # Before the prefetcher has found a new stream.

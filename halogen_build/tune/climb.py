@@ -49,8 +49,9 @@ def climb(trials: Trials, target: Target, parallelism: int, budget: float) -> It
         try:
             taken = trials.seconds_for(candidate, min(patience, deadline - time.monotonic()))
             if taken < _LEAST_GAIN * seconds:
-                # The machine may just have become quieter.
+                # The machine may just have been quieter, so the gain has to show twice.
                 seconds = min(seconds, trials.seconds_for(source, patience))
+                taken = max(taken, trials.seconds_for(candidate, patience))
         except HalideError as error:
             if time.monotonic() < deadline:
                 yield Attempt(label, candidate, None, failure=error.message.splitlines()[-1])
