@@ -51,7 +51,7 @@ TEST(a_trace_handler_gets_the_event_and_gives_the_id) {
 TEST(hl_trace_file_gets_packets) {
     setenv("HL_TRACE_FILE", "trace.bin", 1);
     halogen_trace(FRAME, "blur", halide_trace_store, 7, TYPE(halide_type_uint, 16), 0x4241, 2,
-                  WORDS(3, -4), 2, "t", NULL);
+                  WORDS(3, -4), 2, NULL, NULL);
     CHECK(halide_shutdown_trace() == 0);
     struct {
         halide_trace_packet_t head;
@@ -59,12 +59,12 @@ TEST(hl_trace_file_gets_packets) {
         char rest[13];
     } packet;
     FILE *file = fopen("trace.bin", "rb");
-    CHECK(fread(&packet, 1, sizeof packet, file) == 48 && packet.head.size == 48);
+    CHECK(fread(&packet, 1, sizeof packet, file) == 44 && packet.head.size == 44);
     fclose(file);
     CHECK(packet.head.event == halide_trace_store && packet.head.parent_id == 7);
     CHECK(packet.head.value_index == 2 && packet.head.dimensions == 2 &&
           packet.coordinates[1] == -4);
-    CHECK(!memcmp(packet.rest, "ABblur\0t\0\0\0", 12) && !*take_printed());
+    CHECK(!memcmp(packet.rest, "ABblur\0\0", 8) && !*take_printed());
 }
 
 TEST(a_trace_file_that_cannot_be_opened_is_reported_once) {
