@@ -26,6 +26,7 @@ from halogen_build.lower.context import Context
 from halogen_build.lower.machine import CACHE_LINE
 
 _MOST_PREFETCHES = 24
+_WIDEST_TILE = 8  # In cache lines. A longer row gives the processor's own prefetcher time.
 
 
 def prefetch_next_tiles(context: Context, block: Block) -> Block:
@@ -76,7 +77,7 @@ class _Prefetcher:
             if (
                 key not in fetched
                 and len(fetched) < _MOST_PREFETCHES
-                and (step := _tile_step(base, counters))
+                and (step := _tile_step(base, counters, _WIDEST_TILE * line))
             ):
                 fetched.add(key)
                 ahead = max(step, line) + node.type.lanes - 1 if step > 0 else min(step, -line)
@@ -84,7 +85,7 @@ class _Prefetcher:
         return found
 
 
-def _tile_step(offset: Node, counters: tuple[Node, ...]) -> int:
+def _tile_step(offset: Node, counters: tuple[Node, ...], widest: int) -> int:
     """How far the loop over tiles moves an offset, or 0 if it is not walked in tiles just once."""
     terms = terms_of(offset)[0]
     rows = depends_of(atom for atom in terms if atom.op is Op.MUL)
@@ -93,6 +94,6 @@ def _tile_step(offset: Node, counters: tuple[Node, ...]) -> int:
         if not offset.depends & counter.depends:
             break
         if has_left_row and counter in terms:
-            return terms[counter]
+            return terms[counter] if abs(terms[counter]) <= widest else 0
         has_left_row |= bool(rows & counter.depends)
     return 0
