@@ -89,7 +89,8 @@ def chart(table: TextIO, picture: Path) -> None:
 def blur(context: click.Context) -> None:
     """Run time of the 3x3 blur in 256x32 tiles, from 256x256 to 35 megapixels."""
     sizes = [(256, 256), (1920, 1080), (7168, 4864)]
-    context.invoke(run, workloads=[PORTABLE["blur_tiled"]], sizes=sizes, targets=["host"])
+    workloads = [PORTABLE["blur_tiled"]]
+    context.invoke(run, workloads=workloads, sizes=sizes, targets=["host"], rounds=15)
 
 
 @main.command()
