@@ -98,3 +98,22 @@ class Op(IntEnum):
     SHUFFLE = auto()  # Payload: for each lane, its position among the lanes of all the operands.
     PERMUTE = auto()  # (positions, vectors...): a shuffle whose positions are known at run time.
     REDUCE = auto()  # Payload: the Op that combines the operand's lanes into a scalar.
+
+
+# The operations that are printed between their operands.
+INFIX = {
+    Op.ADD: "+",
+    Op.SUB: "-",
+    Op.MUL: "*",
+    Op.DIV: "/",
+    Op.MOD: "%",
+    Op.EQ: "==",
+    Op.NE: "!=",
+    Op.LT: "<",
+    Op.LE: "<=",
+    Op.AND: "&",
+    Op.OR: "|",
+    Op.XOR: "^",
+    Op.SHL: "<<",
+    Op.SHR: ">>",
+}

@@ -7,26 +7,10 @@ from collections.abc import Iterable
 
 from halogen_build.ir import statements as s
 from halogen_build.ir.node import READS_MEMORY, Node, Symbol, mask_of, storage_of
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import INFIX, Op
 from halogen_build.ir.types import BOOL, I32, INDEX
 from halogen_build.ir.walk import postorder
 
-_INFIX = {
-    Op.ADD: "+",
-    Op.SUB: "-",
-    Op.MUL: "*",
-    Op.DIV: "/",
-    Op.MOD: "%",
-    Op.EQ: "==",
-    Op.NE: "!=",
-    Op.LT: "<",
-    Op.LE: "<=",
-    Op.AND: "&",
-    Op.OR: "|",
-    Op.XOR: "^",
-    Op.SHL: "<<",
-    Op.SHR: ">>",
-}
 _SHORTEST_NAMED = 24
 _LONGEST_UNNAMED = 200
 
@@ -149,9 +133,9 @@ class _Printer:
             return f"({' - '.join([' + '.join(added) or '0', *taken])})"
         if op in (Op.LE, Op.EQ, Op.NE) and node.args[0].op is Op.SUM:
             left, right = (" + ".join(side) or "0" for side in self._sides(node.args[0]))
-            return f"({left} {_INFIX[op]} {right})"
-        if op in _INFIX:
-            return f"({args[0]} {_INFIX[op]} {args[1]})"
+            return f"({left} {INFIX[op]} {right})"
+        if op in INFIX:
+            return f"({args[0]} {INFIX[op]} {args[1]})"
         if op in (Op.LOAD, Op.STRIDED, Op.GATHER):
             return self._access(node, args)
         if op is Op.ADDRESS:

@@ -54,6 +54,11 @@ class Loop:
     partition: Partition = Partition.Auto
     location: Location | None = None  # Of the directive that set the style.
 
+    @property
+    def is_register_block(self) -> bool:
+        """An unrolled Var gives a reduction several sums to keep in registers."""
+        return self.style is LoopStyle.UNROLLED and not self.is_reduction
+
 
 @dataclass(frozen=True, eq=False)
 class Split:

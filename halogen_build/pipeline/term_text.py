@@ -2,30 +2,13 @@
 
 from __future__ import annotations
 
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import INFIX, Op
 from halogen_build.ir.types import F32, I32
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.term import Term
 
 # Shared operands can make the full text exponentially long.
 _LONGEST_TEXT = 400
-
-_INFIX = {
-    Op.ADD: "+",
-    Op.SUB: "-",
-    Op.MUL: "*",
-    Op.DIV: "/",
-    Op.MOD: "%",
-    Op.EQ: "==",
-    Op.NE: "!=",
-    Op.LT: "<",
-    Op.LE: "<=",
-    Op.AND: "&",
-    Op.OR: "|",
-    Op.XOR: "^",
-    Op.SHL: "<<",
-    Op.SHR: ">>",
-}
 
 
 def term_text(root: Term) -> str:
@@ -67,6 +50,6 @@ def _text(term: Term, operands: list[str]) -> str:
             return f"{term.payload}({listed})"
         case Op.NOT:
             return f"~{listed}"
-    if term.op in _INFIX:
-        return f"({operands[0]} {_INFIX[term.op]} {operands[1]})"
+    if term.op in INFIX:
+        return f"({operands[0]} {INFIX[term.op]} {operands[1]})"
     return f"{term.op.name.lower()}({listed})"

@@ -72,7 +72,7 @@ def _has_plain_loops(scope: Scope, func: Func) -> bool:
     fixed = scope.fixed_loops(update, axes)
     reducing = [d for d, loop in enumerate(axes.loops) if loop.is_reduction]
     inside = axes.loops[axes.first_reduction() :]
-    is_blocked = any(loop.style is LoopStyle.UNROLLED and not loop.is_reduction for loop in inside)
+    is_blocked = any(loop.is_register_block for loop in inside)
     in_order = all(
         axes.loops[d].style in (LoopStyle.SERIAL, LoopStyle.UNROLLED) and not axes.is_fused(d)
         for d in reducing

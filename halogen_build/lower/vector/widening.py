@@ -55,7 +55,7 @@ def widened(
 def _waits_on_sums(stage: Stage, schedule: StageSchedule) -> bool:
     """Each step of a float sum waits for the one before, so several should be made at once."""
     loops = schedule.loops
-    is_blocked = any(loop.style is LoopStyle.UNROLLED and not loop.is_reduction for loop in loops)
+    is_blocked = any(loop.is_register_block for loop in loops)
     innermost = next(loop for loop in loops if loop.style is not LoopStyle.VECTORIZED)
     sums = [stage.func] if innermost.carries_dependence else stage.private_funcs
     return not is_blocked and any(type.is_float for func in sums for type in func.types)
