@@ -14,7 +14,7 @@ from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
 from halogen_build.toolchain.compile import load_compiler
 from halogen_build.toolchain.workers import Worker
-from halogen_build.tune.samples import Array, Samples
+from halogen_build.trial.samples import Array, Samples
 
 Result = TypeVar("Result")
 

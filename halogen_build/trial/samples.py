@@ -38,7 +38,7 @@ class Samples:
         self.results: list[Array] = []
         for each in inputs:
             if each.type.kind in (Kind.HANDLE, Kind.BFLOAT):
-                message = f"halogen tune cannot make up a value for {each.name}, a {each.type}."
+                message = f"No sample value can be made up for {each.name}, a {each.type}."
                 raise HalideError(message, each.location)
             if each.dims is None:
                 self.arguments.append(_scalar(each, estimates))

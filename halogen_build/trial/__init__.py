@@ -1,0 +1,1 @@
+"""Calls a pipeline on this machine: makes its arguments, and times it."""
