@@ -93,9 +93,9 @@ class Builder:
         return result
 
     @contextmanager
-    def counting(self, first: Value, end: Value, written: int) -> Iterator[Value]:
+    def counting(self, first: Value, end: Value, written: int, label: str = "") -> Iterator[Value]:
         """A loop that runs at least once."""
-        before, top, bottom, after = map(self.fresh, ("before", "loop", "next", "after"))
+        before, top, bottom, after = map(self.fresh, ("before", f"{label}loop", "next", "after"))
         with self.scope(is_loop=True, written=written):
             counter = Value(first.type, f"%{self.fresh('i')}", self.depth)
             self.start_block(before)

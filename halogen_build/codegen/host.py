@@ -86,7 +86,8 @@ class HostFunction(Statements):
         b = self.b
         if isinstance(statement, s.For) and statement.style is s.LoopStyle.PARALLEL:
             extent = self.value(statement.extent)
-            task, closure = self._task(statement.symbol.name, statement.body, statement.symbol)
+            name = statement.label or statement.symbol.name
+            task, closure = self._task(name, statement.body, statement.symbol)
             self._try(self._runtime(I32, "halogen_parallel_for", task, extent, closure))
         elif isinstance(statement, s.Spawn):
             task, closure = self._task(statement.job.name, statement.body, None)

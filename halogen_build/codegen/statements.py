@@ -108,7 +108,7 @@ class Statements:
         return sum(storage.bit for storage in written)
 
     def _iterate(self, loop: s.For, body: s.Block, first: Value, end: Value, written: int) -> None:
-        with self.b.counting(first, end, written) as counter:
+        with self.b.counting(first, end, written, loop.label) as counter:
             self.value.bind(loop.symbol, counter)
             self.block(body)
 
@@ -131,7 +131,7 @@ class Statements:
         b = self.b
         first = b.select(b.binary("icmp slt", first, end), first, -1)
         before, top, border, bottom, after = map(
-            b.fresh, ("before", "edges", "border", "next", "after")
+            b.fresh, ("before", f"{loop.label}edges", "border", "next", "after")
         )
         with b.scope(is_loop=True, is_conditional=True, written=written):
             reached = Value(INDEX, f"%{b.fresh('i')}", b.depth)

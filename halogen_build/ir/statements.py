@@ -66,6 +66,7 @@ class Store(Statement):
     is_contended: bool = False  # Other threads update the same targets.
     # Its site is its stage's Vars, so it reads its Func only there, and no copy of it shares it.
     is_pointwise: bool = False
+    stage: object = None  # The Stage whose values it writes, for explanations.
 
     VALUES = ("targets", "sources")
 
@@ -87,6 +88,7 @@ class For(Statement):
     carries_dependence: bool = False
     interior_range: tuple[Node, ...] = ()
     interior: Block = ()
+    label: str = ""  # Names its code in the assembly, for explanations.
 
     VALUES = ("extent", "interior_range")
     BLOCKS = ("body", "interior")

@@ -9,14 +9,18 @@ from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.intervals import Interval, Intervals
 from halogen_build.algebra.prover import Prover
 from halogen_build.ir.node import Node
+from halogen_build.lower.record import Record
 from halogen_build.support.options import CompilerOptions
 from halogen_build.support.target import Target
 
 
 class Context:
-    def __init__(self, target: Target, options: CompilerOptions) -> None:
+    def __init__(
+        self, target: Target, options: CompilerOptions, record: Record | None = None
+    ) -> None:
         self.target = target
         self.options = options
+        self.record = record
         self.graph = Graph()
         self.coordinates = Coordinates(self.graph)
         self.prover = Prover(self.graph)

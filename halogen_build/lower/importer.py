@@ -61,6 +61,10 @@ class Importer:
         """The checks and prints in all that has been imported."""
         return tuple(statement for block in self._effects.values() for statement in block)
 
+    def inlined(self) -> list[tuple[Function, tuple[Node, ...]]]:
+        """Each Func that has been pasted in, once for each place where it is evaluated."""
+        return list(self._expansions)
+
     def value(self, term: Term) -> Node:
         return self.values([term], {}, None)[0]
 

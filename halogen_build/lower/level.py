@@ -230,6 +230,8 @@ class Level:
             )
             runs_ahead = func.function.schedule.is_async and func not in scope.ledgers
             scope.layouts[func] = choice.lay_out(self._reservation(func), scope.loops, runs_ahead)
+            if record := self._plan.context.record:
+                record.layouts.append((func, scope.layouts[func], slides))
             checks += choice.checks
             has_room.append(
                 self._add_ring(func) or (runs_ahead and self._window_has_room(func, choice))

@@ -129,6 +129,8 @@ class _Builder:
         scope.axes[stage] = axes
         if is_alone and scope.may_rearrange(stage, schedule):
             member.sweep = plan_sweep(scope, stage, axes)
+            if member.sweep and (record := self._context.record):
+                record.sweeps[stage] = member.sweep
             if not member.sweep:
                 schedule = widened(scope, stage, schedule, axes_of)
                 member.axes = axes_of(schedule)

@@ -19,6 +19,7 @@ from halogen_build.lower.math.expand import expand_math
 from halogen_build.lower.memoize import IDENTITY
 from halogen_build.lower.nest import build_nest
 from halogen_build.lower.planning import Plan
+from halogen_build.lower.record import Record
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.simplify import simplify_plan
 from halogen_build.lower.unroll import unroll_loops
@@ -60,11 +61,13 @@ PASSES: tuple[Callable[[Context, Block], Block], ...] = (
 )
 
 
-def lower(program: Program, target: Target) -> Module:
-    context = Context(target, compiler_options())
+def lower(program: Program, target: Target, record: Record | None = None) -> Module:
+    context = Context(target, compiler_options(), record)
     plan, module = first_module(context, program, launches_kernels=True)
     for run in PASSES:
         module.body = run(context, module.body)
+        if record:
+            record.after[run] = module.body
         if context.options.verify:
             verify(module, run.__name__)
     if any(func.function.schedule.is_memoized for func in plan.funcs):
@@ -82,6 +85,8 @@ def first_module(
         simplify_plan(plan)
     entry = Entry(plan)
     nest = build_nest(Scope(plan, context.options.literal), entry.regions)
+    if record := context.record:
+        record.plan, record.regions, record.nest = plan, entry.regions, nest
     module = Module(program.name, plan.arguments.argv, entry.statements(), plan.arguments.constants)
     module.body += offload(plan, module, nest) if launches_kernels else nest
     module.body += entry.log.exiting()

@@ -140,6 +140,8 @@ class Plan:
             coordinates = tuple(map(self.context.coordinates.index_of, nodes[: len(site)]))
             stage.writes += [Write(coordinates, *each) for each in enumerate(nodes[len(site) :])]
         stage.effects = importer.effects()
+        if record := self.context.record:
+            record.inlined[stage] = importer.inlined()
 
     def _is_on_gpu(self, function: Function, schedule: StageSchedule) -> bool:
         """Whether a stage's floats may be fused whatever the CPU has. It decides nothing else."""

@@ -57,6 +57,7 @@ def point_statements(
         values = tuple(write.value for write in stage.writes)
         store = Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared)
         store.is_pointwise = len(stage.pure) == len(stage.func.function.args)
+        store.stage = stage
         body += (store,)
     body = place.block(body)
     clauses = conjuncts(place(stage.predicate))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from halogen_build.analysis.calls import branches_of
+from halogen_build.ir.node import Node
 from halogen_build.lower.entry import Entry
 from halogen_build.lower.nest import build_nest
+from halogen_build.lower.plan import Stage
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.scope import HOST_STYLES, Scope
 from halogen_build.lower.stencil.fusion import fuse_producers, may_be_fused
@@ -23,7 +25,7 @@ def simplify_plan(plan: Plan) -> None:
     if any(loop.style not in HOST_STYLES for loop in loops) or Tracer(plan).is_tracing:
         return
     for stage in stages:
-        stage.set_values(with_planes_selected(plan.context, stage))
+        _rewrite(plan, stage, with_planes_selected, with_planes_selected(plan.context, stage))
     if any(may_be_fused(func) or len(func.stages) == 2 for func in plan.funcs):
         # This finds the schedule's faults, and the size of each stage's loops.
         scope = Scope(plan, is_literal=True)
@@ -33,4 +35,10 @@ def simplify_plan(plan: Plan) -> None:
         fuse_producers(scope)
         merge_stages(scope, [func for func in fusible if func.function in plan.shared])
     for stage in (stage for func in plan.funcs for stage in func.stages):
-        stage.set_values(narrowed(graph, stage.values()))
+        _rewrite(plan, stage, narrowed, narrowed(graph, stage.values()))
+
+
+def _rewrite(plan: Plan, stage: Stage, made_by: object, values: list[Node]) -> None:
+    if record := plan.context.record:
+        record.rewrites[made_by, stage] = stage.values(), values
+    stage.set_values(values)

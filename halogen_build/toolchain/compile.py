@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from halogen_build.codegen.entry_names import EntryPoints
 from halogen_build.pipeline.program import Program
@@ -12,6 +13,9 @@ from halogen_build.support.target import Target
 from halogen_build.toolchain import cache
 from halogen_build.toolchain.fingerprint import compiler_fingerprint, fingerprint
 from halogen_build.toolchain.kinds import OutputFileType as Kind
+
+if TYPE_CHECKING:
+    from halogen_build.ir.statements import Module
 
 Compiled = dict[Kind, bytes]
 
@@ -82,7 +86,18 @@ def _compile_program(
 ) -> Compiled:
     from halogen_build.lower.passes import lower
 
-    module = lower(program, target)
+    return compile_module(lower(program, target), program, target, kinds, c_name)
+
+
+def compile_module(
+    module: Module,
+    program: Program,
+    target: Target,
+    kinds: list[Kind],
+    c_name: str | None = None,
+    has_comments: bool = False,
+) -> Compiled:
+    """What follows lowering. `has_comments` is as for run_llvm."""
     made = {}
     if Kind.stmt in kinds:
         from halogen_build.ir.printer import module_text
@@ -92,7 +107,7 @@ def _compile_program(
     if module.device_code and kinds != [Kind.stmt]:
         from halogen_build.toolchain.ptx import compile_kernels
 
-        made[Kind.device_code] = compile_kernels(module, target)
+        made[Kind.device_code] = compile_kernels(module, target, has_comments)
         module.constants[module.device_code] = made[Kind.device_code] + b"\0"
     if llvm_kinds := [kind for kind in kinds if kind in LLVM_KINDS]:
         from halogen_build.codegen.entry import library_text
@@ -100,5 +115,5 @@ def _compile_program(
         from halogen_build.toolchain.llvm import run_llvm
 
         text = library_text(program, target, partial(emit_body, module, target), c_name)
-        made |= run_llvm(text, target, llvm_kinds)
+        made |= run_llvm(text, target, llvm_kinds, has_comments=has_comments)
     return {kind: made[kind] for kind in kinds}

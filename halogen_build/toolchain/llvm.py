@@ -56,14 +56,17 @@ def run_llvm(
     kinds: Collection[Kind],
     machine: Sequence[str] | None = None,
     linked_in: Sequence[str] = (),
+    has_comments: bool = False,
 ) -> dict[Kind, bytes]:
     """Makes an object, assembly, llvm_assembly or bitcode from a module that names no target.
 
     `machine` is a triple, a processor and its features, if they are not those of the target's host.
     `linked_in` has further modules, which this function made as llvm_assembly for that target.
+    With `has_comments`, the assembly names each block and says which loop it is in.
     LLVM ends the process when it fails, so it is given a process of its own.
     """
-    emit = partial(_emit, text, linked_in, target, kinds, machine or MACHINES[target.platform])
+    names = machine or MACHINES[target.platform]
+    emit = partial(_emit, text, linked_in, target, kinds, names, has_comments)
     try:
         worker = Worker(emit, may_print=False)
     except OSError:  # The system may refuse to fork a process that has mapped a lot of memory.
@@ -83,11 +86,13 @@ def _emit(
     target: Target,
     kinds: Collection[Kind],
     names: Sequence[str],
+    has_comments: bool,
 ) -> dict[Kind, bytes]:
     triple, cpu, features = names
     machine = binding.Target.from_triple(triple).create_target_machine(
         cpu=cpu, features=features, opt=3, reloc="pic", codemodel="small"
     )
+    machine.set_asm_verbosity(has_comments)
     text = f'target datalayout = "{machine.target_data}"\ntarget triple = "{triple}"\n{text}'
     try:
         module = binding.parse_assembly(text)

@@ -11,8 +11,9 @@ from halogen_build.toolchain.kinds import OutputFileType as Kind
 from halogen_build.toolchain.llvm import run_llvm
 
 
-def compile_kernels(module: Module, target: Target) -> bytes:
+def compile_kernels(module: Module, target: Target, has_comments: bool = False) -> bytes:
     """The runtime knows a module by the digest in its first line."""
     machine = "nvptx64-nvidia-cuda", f"sm_{target.cuda_capability}", ""
-    ptx = run_llvm(kernels_text(module, target), target, [Kind.assembly], machine)[Kind.assembly]
+    text = kernels_text(module, target)
+    ptx = run_llvm(text, target, [Kind.assembly], machine, (), has_comments)[Kind.assembly]
     return f"// {hashlib.sha256(ptx).hexdigest()}\n".encode() + ptx

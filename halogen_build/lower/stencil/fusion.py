@@ -94,6 +94,8 @@ class _Fusion:
         if best is None or best.gain <= 0:
             return
         self.fused.update(best.funcs)
+        if record := self._context.record:
+            record.fused |= dict.fromkeys(best.funcs, stage)
         stage.set_values(best.values)
         private = [
             f
@@ -149,6 +151,8 @@ class _Fusion:
                 refused.add(func)
                 continue
             taken.append(func)
+            if record := context.record:
+                record.tried_to_fuse[func, stage] = [r.args for r in reads if r.payload[0] is func]
             values = inlined(graph, func, form, values)
             apart += points * self._cost_of_producer(func, narrowed(graph, form))
             area = self._area(stage, taken) if self._leaves_no_orphan(taken) else None

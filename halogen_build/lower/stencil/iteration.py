@@ -63,7 +63,8 @@ class Iteration:
     def _store(self, writes: list[Write]) -> Store:
         graph, func = self._graph, self._stage.func
         targets = [graph.make(Op.ACCESS, w.value.type, w.site, (func, w.index)) for w in writes]
-        return Store(tuple(targets), tuple(write.value for write in writes), func.name)
+        values = tuple(write.value for write in writes)
+        return Store(tuple(targets), values, func.name, stage=self._stage)
 
 
 def may_read_what_it_writes(stage: Stage) -> bool:
