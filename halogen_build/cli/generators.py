@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
-from halogen_build.frontend.generator_file import build_program, load_generators
+from halogen_build.frontend.generator_file import build_program, defined_in, load_generators
 from halogen_build.support.errors import HalideError, suggest_spelling
 from halogen_build.support.target import parse_targets
 from halogen_build.toolchain.outputs import Variant, require_one_interface
@@ -37,6 +37,17 @@ def generators_in(path: str) -> dict[str, type[Generator]]:
             " after `import halogen_build as hl`.",
         )
     return generators
+
+
+def choose_generator(path: str, name: str | None) -> tuple[str, type[Generator]]:
+    """The one that -g names, or the only one that the file defines."""
+    generators = generators_in(path)
+    if name is None:
+        name, *others = defined_in(path, generators)
+        if others:
+            raise HalideError(f"Choose a generator with -g: {', '.join([name, *others])}.")
+    require_known(name, generators)
+    return name, generators[name]
 
 
 def early_exit(exit: SystemExit) -> HalideError:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import click
 
 from halogen_build.cli.failures import exits_on_failure
-from halogen_build.cli.generators import generators_in, parse_params, require_known
+from halogen_build.cli.generators import choose_generator, parse_params
 from halogen_build.frontend.autoscheduling import check_request, parallelism_of, require_unscheduled
-from halogen_build.frontend.generator_file import defined_in, start_run
+from halogen_build.frontend.generator_file import start_run
 from halogen_build.frontend.naming import naming_scope
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
@@ -46,11 +46,7 @@ def command(
       halogen tune blur.py --seconds 30
       halogen build blur.py -P autoscheduler.schedule=blur.schedule.py
     """
-    generators = generators_in(file)
-    if name is None and len(own := defined_in(file, generators)) > 1:
-        raise HalideError(f"Choose a generator with -g: {', '.join(own)}.")
-    name = name or next(iter(defined_in(file, generators)))
-    require_known(name, generators)
+    name, generator = choose_generator(file, name)
     settings = {"autoscheduler": "Halogen", "autoscheduler.parallelism": str(available_cores())}
     settings |= parse_params(params)
     if "autoscheduler.schedule" in settings or settings["autoscheduler"] == "none":
@@ -62,7 +58,7 @@ def command(
             raise HalideError(f"{output} exists, and may have been edited.", hint=hint)
     path = os.path.abspath(output)  # The generator may change the working folder.
     with naming_scope():
-        run = start_run(generators[name], Target(target), settings)
+        run = start_run(generator, Target(target), settings)
         trials = Trials(run.pipeline_as_written(), run.inputs(), Target(target))
     request = run.context.autoscheduler_params()
     check_request(request.name, request.extra)

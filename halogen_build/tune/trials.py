@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import os
-import select
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from halogen_build.frontend.autoscheduling import apply_schedule
 from halogen_build.frontend.pipeline import Pipeline
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
 from halogen_build.toolchain.compile import load_compiler
-from halogen_build.toolchain.workers import Worker
+from halogen_build.trial.isolation import within
 from halogen_build.trial.samples import Array, Samples
-
-Result = TypeVar("Result")
 
 _SECONDS_OF_CALLS = 0.15
 _FEWEST_CALLS = 3
@@ -39,11 +36,11 @@ class Trials:
             self._first_call(source)
             return self._samples.results
 
-        self._expected = _within(limit, results)
+        self._expected = within(limit, results)
 
     def seconds_for(self, source: str, limit: float | None) -> float:
         """The quickest call. A wrong result, a crash and a hang are each a HalideError."""
-        return _within(limit, lambda: self._check_and_time(source))
+        return within(limit, lambda: self._check_and_time(source))
 
     def _first_call(self, source: str) -> Callable[..., None]:
         apply_schedule(self.outputs, source)
@@ -63,16 +60,3 @@ class Trials:
             function(*arguments)
             times.append(time.perf_counter() - start)
         return min(times)
-
-
-def _within(limit: float | None, work: Callable[[], Result]) -> Result:
-    worker, start = Worker(work), time.monotonic()
-    try:
-        while True:
-            left = None if limit is None else max(start + limit - time.monotonic(), 0)
-            if not select.select([worker], [], [], left)[0] or left == 0:
-                raise HalideError(f"It was stopped after {limit:.1f} s.")
-            if not worker.receive():
-                return worker.result()
-    finally:
-        worker.cancel()
