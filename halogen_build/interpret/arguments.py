@@ -21,6 +21,7 @@ class Image(NamedTuple):
 
     array: Array
     mins: Sequence[int]
+    junk: int | None = None  # What a read outside it gives. With None, that is an error.
 
     def shape(self, field: str, dimension: int) -> int:
         if field == "stride":
@@ -44,12 +45,12 @@ class Arguments:
     ) -> None:
         self._given: dict[Parameter, Any] = {}
         for buffer, constant in program.constants.items():
-            blank, mins = _blank(buffer, constant.bounds)
+            blank, mins, _ = _blank(buffer, constant.bounds)
             pixels = np.frombuffer(constant.data, blank.dtype).reshape(blank.shape)
             self._given[buffer] = Image(pixels, mins)
         for output, region in zip(program.outputs, regions, strict=True):
             for buffer in output.output_buffers:
-                blank, mins = _blank(buffer, region)
+                blank, mins, _ = _blank(buffer, region)
                 self._given[buffer] = Image(np.asarray(inputs.get(buffer, blank)), mins)
         self._given = {**inputs, **self._given}
 
@@ -75,17 +76,24 @@ class Arguments:
         return value
 
     def read(self, buffer: Parameter, points: Points, *, clamps: bool = False) -> Array:
-        array, mins = self.image(buffer)
-        offsets = []
+        array, mins, junk = self.image(buffer)
+        offsets, is_junk = [], np.zeros(points.size, bool)
         for dimension, coordinate in enumerate(points.coordinates):
             offset = coordinate.astype(np.int64) - mins[dimension]
             extent = array.shape[-1 - dimension]
             outside = offset.view(np.uint64) >= extent
-            if not clamps and outside.any():
-                raise OutOfBoundsError(
-                    f"{buffer.name} is read at {coordinate[outside][0]} in dimension {dimension}, "
-                    f"but runs from {mins[dimension]} to {mins[dimension] + extent - 1}.",
-                    buffer.location,
-                )
-            offsets.append(offset.clip(0, extent - 1) if clamps else offset)
-        return from_stored(buffer.type, np.atleast_1d(array[tuple(reversed(offsets))]))
+            if outside.any():
+                if junk is None and not clamps:
+                    raise OutOfBoundsError(
+                        f"{buffer.name} is read at {coordinate[outside][0]} in dimension "
+                        f"{dimension}, but runs from {mins[dimension]} to "
+                        f"{mins[dimension] + extent - 1}.",
+                        buffer.location,
+                    )
+                offset, is_junk = offset.clip(0, extent - 1), is_junk | outside
+            offsets.append(offset)
+        if junk is None or not is_junk.any():
+            return from_stored(buffer.type, np.atleast_1d(array[tuple(reversed(offsets))]))
+        values = np.full(points.size, junk, array.dtype)
+        values[~is_junk] = array[tuple(offset[~is_junk] for offset in reversed(offsets))]
+        return from_stored(buffer.type, values)

@@ -34,6 +34,9 @@ NativeFunction: TypeAlias = Callable[..., None]
 _SYMBOL = "halogen_jit_pipeline"
 _RUNTIME_LIBRARY = "runtime"
 
+# By name, ctypes functions that the pipelines loaded from now on call in place of the runtime's.
+stand_ins: dict[str, Any] = {}
+
 
 class _Binding(ctypes.Structure):
     """halogen_binding, in halogen_python_call.h."""
@@ -62,7 +65,7 @@ class _Linker:
         self._jit = binding.create_lljit_compiler()
         self._numbers = itertools.count()
         objects = [runtime.data, read_installed("_runtime", f"{host.platform}-python.o")]
-        exported = ["halogen_jit_function", "halogen_jit_message"]
+        exported = ["halogen_jit_function", "halogen_jit_message", "halide_set_custom_do_par_for"]
         if has_cuda:
             exported += [name for name in runtime.symbols if "_device" in name or "_copy" in name]
         self.runtime = self._link(_RUNTIME_LIBRARY, objects, exported)
@@ -79,6 +82,8 @@ class _Linker:
         for image in objects:
             builder.add_object_img(image)
         if name != _RUNTIME_LIBRARY:
+            for symbol, function in stand_ins.items():
+                builder.import_symbol(symbol, ctypes.cast(function, ctypes.c_void_p).value)
             builder.add_jit_library(_RUNTIME_LIBRARY)
         builder.add_current_process()
         for symbol in symbols:
@@ -115,7 +120,7 @@ _linker = cache(_Linker)
 
 
 def runtime_function(name: str, result: type[Any] = ctypes.c_void_p) -> Callable[..., int]:
-    """One of the runtime's device functions. Its arguments must be ctypes values."""
+    """One of the runtime's device functions or hooks. Its arguments must be ctypes values."""
     with llvm_lock:
         linker = _linker()
     linker.take_message()  # The first call makes the runtime keep its messages for Python.

@@ -13,12 +13,12 @@ from halogen_build.interpret.evaluate import Image, evaluate
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.schedule import Split
 from halogen_build.support.errors import InternalError
+from halogen_build.trial.guard_pages import guarded_empty
+from halogen_build.trial.guarded_scratch import OUT_OF_MEMORY, guarded_scratch, overruns
 from tests.fuzz.compiling import compiling, reached
 from tests.fuzz.emulated import EMULATED_TARGETS, Emulated
 from tests.fuzz.regions import box_of, needed_boxes, region_of, union
-from tests.fuzz.scratch import guarded_scratch, overruns
 from tests.gpu import device
-from tests.helpers.guard_pages import guarded_empty
 
 _UNTOUCHED = 77
 _MOST_ELEMENTS = 1 << 22
@@ -100,6 +100,8 @@ class _Trial:
         except device.TooLongError:
             return "too large"
         except hl.HalideError as error:
+            if getattr(error, "code", 0) == OUT_OF_MEMORY:
+                return "too large"
             if self._may_decline(run, error):
                 return "declined"
             if "enough shared memory" in str(error):  # Only store_in(GPUShared) insists on it.
@@ -167,7 +169,10 @@ class _Trial:
         for image, region in zip(self.images, image_regions, strict=True):
             images.append(_Memory(image.ir, region, random))
             images[-1].fill_with_noise(random)
-            inputs[image.ir] = Image(images[-1].array.copy(), images[-1].mins)
+            # The compiler asks for no pixel whose value it knows to be unused. The evaluator reads
+            # those too, so it is given junk there, which would show if it reached an output.
+            junk = None if image.name() in run.images else _UNTOUCHED + 30
+            inputs[image.ir] = Image(images[-1].array.copy(), images[-1].mins, junk)
         outputs = [
             _Memory(buffer, region, random)
             for function, region in zip(self.outputs, regions, strict=True)
@@ -179,7 +184,8 @@ class _Trial:
             self.compiled(*(m.buffer for m in images), *run.params, *(m.buffer for m in outputs))
         if overruns:
             raise Fault("stray write", f"beside the storage of {overruns.pop()} in {run}")
-        wanted = [array for group in self._evaluate(run, inputs, regions) for array in group]
+        groups = evaluate(Program("reference", self.outputs, list(inputs)), inputs, regions)
+        wanted = [array for group in groups for array in group]
         wanted += [inputs[image.ir].array for image in self.images]
         for memory, want in zip([*outputs, *images], wanted, strict=True):
             memory.expect(want, run)
@@ -204,23 +210,6 @@ class _Trial:
         else:
             reached.add("calls in place")
             images[0].expect(want, run)
-
-    def _evaluate(self, run, inputs, regions):
-        """The compiler asks for no pixel whose value it knows to be unused. The evaluator reads
-        those too, so it is given junk there, which would show if it reached an output."""
-        inputs, boxes = dict(inputs), needed_boxes(self.outputs, regions, run.known())
-        for image in self.images:
-            array, mins = inputs[image.ir]
-            given = list(zip(mins, reversed(array.shape), strict=True))
-            if image.name() not in run.images and image.ir in boxes:
-                box = union(box_of(given), boxes[image.ir])
-                margins = [
-                    (low - first, last + 1 - low - extent)
-                    for (low, extent), (first, last) in zip(given, box, strict=True)
-                ]
-                padded = np.pad(array, margins[::-1], constant_values=_UNTOUCHED + 30)
-                inputs[image.ir] = Image(padded, [first for first, _ in box])
-        return evaluate(Program("reference", self.outputs, list(inputs)), inputs, regions)
 
 
 class _Memory:

@@ -111,3 +111,9 @@ def test_shrinking_keeps_only_what_the_failure_needs():
     assert smaller.schedule == ["f1[x] += 1"]
     assert [run.outputs for run in smaller.runs] == [[[(0, 1)]]]
     assert smaller.algorithm[2::2] == ["f0[x] = in0[x]", "f1[x] = f0[x]"]
+
+
+def test_a_subscript_that_the_fuzzer_cannot_bound_takes_no_memory():
+    lines = [line.replace("x + 1", "x >> 1") for line in SOUND.algorithm]
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))"
+    assert run_isolated(replace(SOUND, algorithm=[limit, *lines])).runs == {"compared": 4}

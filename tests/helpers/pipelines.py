@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 import halogen_build as hl
-from tests.helpers.guard_pages import guarded
+from halogen_build.trial.guard_pages import guarded
 
 x, y, c, t, u, v = hl.vars("x y c t u v")
 xo, xi, yo, yi = hl.vars("xo xi yo yi")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import halogen_build as hl
-from tests.helpers.guard_pages import guarded
+from halogen_build.trial.guard_pages import guarded
 from tests.helpers.pipelines import image, noise, same, scalar, wrap, x, xi, xo, y
 
 
