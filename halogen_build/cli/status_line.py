@@ -14,12 +14,14 @@ class StatusLine:
 
     def __init__(self, is_quiet: bool = False) -> None:
         self._is_shown = not is_quiet and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        # A descriptor of its own serves a Worker too, whose standard error is a pipe.
+        self._terminal = os.dup(sys.stderr.fileno()) if self._is_shown else -1
 
     def show(self, text: str) -> None:
         if self._is_shown:
             # With the cursor back at the start, a warning overwrites the line.
-            sys.stderr.write(f"{_ERASE}{text[: shutil.get_terminal_size().columns - 1]}\r")
-            sys.stderr.flush()
+            line = f"{_ERASE}{text[: shutil.get_terminal_size().columns - 1]}\r"
+            os.write(self._terminal, line.encode(errors="replace"))
 
     def clear(self) -> None:
         self.show("")
@@ -29,3 +31,6 @@ class StatusLine:
 
     def __exit__(self, *exception: object) -> None:
         self.clear()
+        if self._is_shown:
+            os.close(self._terminal)
+            self._is_shown = False

@@ -46,14 +46,17 @@ class Known(Estimates):
 
 
 def dense_strides(
-    parameter: Parameter, extents: Sequence[int], known: Known | None = None
+    parameter: Parameter,
+    extents: Sequence[int],
+    known: Known | None = None,
+    order: Sequence[int] = (),
 ) -> list[int]:
-    """The strides that the parameter asks for, and dense ones around them."""
+    """The strides that the parameter asks for, and dense ones around them, innermost in `order`."""
     if known is None:
         known = Known(Target())
         known.boxes[parameter] = [(0, extent - 1) for extent in extents]
     terms = [dim.stride for dim in parameter.dims or ()]
-    constants_first = sorted(range(len(terms)), key=lambda d: not _is_constant(terms[d]))
+    constants_first = sorted(order or range(len(terms)), key=lambda d: not _is_constant(terms[d]))
     size = 1
     for d in constants_first:
         stride = known.strides[parameter, d] = _stride(parameter, d, size, known)
