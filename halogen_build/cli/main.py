@@ -8,7 +8,17 @@ import click
 
 from halogen_build.support.collector import tune_collector_for_a_command
 
-_COMMANDS = ("build", "tune", "list", "targets", "matrix", "cache", "cmake-dir", "generate")
+_COMMANDS = (
+    "build",
+    "check",
+    "tune",
+    "list",
+    "targets",
+    "matrix",
+    "cache",
+    "cmake-dir",
+    "generate",
+)
 
 
 class _LazyGroup(click.Group):
@@ -21,6 +31,15 @@ class _LazyGroup(click.Group):
         module = import_module(f"halogen_build.cli.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            from halogen_build.cli.usage_advice import advice_for
+
+            error.message = f"{error.message} {advice_for(error, _COMMANDS)}".strip()
+            raise
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

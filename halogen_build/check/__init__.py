@@ -1,0 +1,1 @@
+"""Compares a compiled pipeline with the reference evaluator, for `halogen check`."""

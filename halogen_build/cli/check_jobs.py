@@ -1,0 +1,155 @@
+"""Works out the libraries and targets that `halogen check` covers, and gives each a process."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from halogen_build.check.judge import Settings
+from halogen_build.check.libraries import is_native
+from halogen_build.check.reports import ERROR, NOT_RUN, Report, surveyed
+from halogen_build.check.signature import Number
+from halogen_build.check.survey import Survey, Surveyor
+from halogen_build.cli.cells import Cell
+from halogen_build.cli.failures import describe_failure
+from halogen_build.cli.generators import generators_in, require_known, run_generator
+from halogen_build.cli.plan import Request, plan
+from halogen_build.frontend.generator_file import start_run
+from halogen_build.frontend.generator_values import parse_value
+from halogen_build.frontend.naming import naming_scope
+from halogen_build.frontend.scalar_values import value_of_type
+from halogen_build.pipeline.parameter import Parameter
+from halogen_build.pipeline.program import Program
+from halogen_build.support.errors import HalideError
+from halogen_build.support.target import Target, get_host_target
+from halogen_build.toolchain.compile import load_compiler
+from halogen_build.toolchain.workers import (
+    Worker,
+    WorkerDiedError,
+    available_cores,
+    run_in_parallel,
+)
+from halogen_build.trial.emulation import CannotRunError, require_tools
+
+_EMULATED_BY_DEFAULT = ("arm-64-linux", "arm-32-linux")
+
+
+class Options(NamedTuple):
+    inputs: Mapping[str, str]  # As typed.
+    sizes: Sequence[tuple[int, ...]]
+    seconds: float
+
+
+def plan_checks(request: Request, options: Options) -> list[Cell]:
+    """Each variant of a library that chooses at run time is a cell of its own."""
+    if not hasattr(os, "fork"):
+        raise HalideError("halogen check needs fork, which this system lacks.")
+    file = request.file or os.curdir
+    if not (request.targets or os.path.isdir(file) or file.lower().endswith(".toml")):
+        others = (each for each in _EMULATED_BY_DEFAULT if each != get_host_target().platform)
+        request = request._replace(targets=["host", *others])
+    variants = (
+        cell._replace(target=target) for cell in plan(request) for target in cell.target.split(",")
+    )
+    cells = list({(cell.library, cell.target): cell for cell in variants}.values())
+    if options.inputs:
+        firsts = {cell.library: cell for cell in reversed(cells)}.values()
+        names = [name for cell in firsts for name in Worker(partial(_input_names, cell)).result()]
+        for name in options.inputs:
+            require_known(name, dict.fromkeys(names), "input")
+    return cells
+
+
+def _input_names(cell: Cell) -> list[str]:
+    os.dup2(2, 1)
+    try:
+        generators = generators_in(cell.file)
+        require_known(cell.generator, generators)
+        with naming_scope():
+            run = start_run(generators[cell.generator], Target(cell.target), cell.params)
+            return [each.name() for each in run.inputs()]
+    except Exception as error:
+        raise HalideError(describe_failure(error)) from None
+
+
+def run_checks(
+    cells: Sequence[Cell],
+    options: Options,
+    jobs: int | None,
+    show: Callable[[str], None],
+    finished: Callable[[Report, str], None],
+) -> list[Report]:
+    """`finished` gets each report as it comes, with what its process printed."""
+    load_compiler()
+    reports = {}
+    works = [partial(_check, cell, options, show) for cell in cells]
+    for position, worker in run_in_parallel(works, jobs or available_cores()):
+        cell = cells[position]
+        try:
+            reports[position] = worker.result()
+        except WorkerDiedError as death:
+            reports[position] = Report(cell.library, cell.target, ERROR, 0, Survey(), str(death))
+        finished(reports[position], worker.stderr)
+    return [reports[position] for position in range(len(cells))]
+
+
+def _check(cell: Cell, options: Options, show: Callable[[str], None]) -> Report:
+    os.dup2(2, 1)  # What a generator prints is no part of the report.
+    start = time.perf_counter()
+    try:
+        survey = _survey(cell, options, lambda text: show(f"{cell.library}, {cell.target}: {text}"))
+        return surveyed(cell.library, cell.target, time.perf_counter() - start, survey)
+    except CannotRunError as error:
+        status, reason = NOT_RUN, error.message
+    except Exception as error:
+        status, reason = ERROR, describe_failure(error)
+    return Report(cell.library, cell.target, status, time.perf_counter() - start, Survey(), reason)
+
+
+def _survey(cell: Cell, options: Options, progress: Callable[[str], None]) -> Survey:
+    generators, target = generators_in(cell.file), Target(cell.target)
+    require_known(cell.generator, generators)
+
+    def build() -> Program:
+        generator = generators[cell.generator]
+        return run_generator(generator, cell.target, cell.params, cell.library)[0].program
+
+    program = build()
+    sys.stdout.flush()
+    if not is_native(target):
+        require_tools(target)
+    return Surveyor(build, target, _settings(program, options), progress).survey(
+        program, options.sizes
+    )
+
+
+def _settings(program: Program, options: Options) -> Settings:
+    scalars, ranges = {}, {}
+    for each in program.inputs:
+        if (text := options.inputs.get(each.name)) is None:
+            continue
+        if each.dims is None:
+            scalars[each.name] = _number(each, text)
+            continue
+        ends = [_number(each, end) for end in text.split("..")] if text.count("..") == 1 else []
+        if not ends or not ends[0] <= ends[1] or not math.isfinite(ends[1] - ends[0]):
+            raise HalideError(
+                f'{each.name} is a buffer, so it takes a range for its noise, not "{text}".',
+                hint=f"Write it as {each.name}=0..9.",
+            )
+        ranges[each.name] = ends[0], ends[1]
+    return Settings(scalars, ranges, options.seconds)
+
+
+def _number(parameter: Parameter, text: str) -> Number:
+    type = parameter.type
+    try:
+        value = parse_value("", bool if type.is_bool else float if type.is_float else int, text)
+    except HalideError:
+        raise HalideError(f'{parameter.name} has type {type}, so it cannot be "{text}".') from None
+    return value_of_type(type, value, parameter.name)
