@@ -9,8 +9,12 @@ import click
 from halogen_build.support.collector import tune_collector_for_a_command
 
 _COMMANDS = (
+    "new",
     "build",
+    "run",
+    "bench",
     "check",
+    "explain",
     "tune",
     "list",
     "targets",
@@ -38,7 +42,8 @@ class _LazyGroup(click.Group):
         except click.UsageError as error:
             from halogen_build.cli.usage_advice import advice_for
 
-            error.message = f"{error.message} {advice_for(error, _COMMANDS)}".strip()
+            if advice := advice_for(error, _COMMANDS):
+                error.message += f"\n{advice}"
             raise
 
 

@@ -8,7 +8,7 @@ from halogen_build.codegen.globals import Globals
 from halogen_build.codegen.statements import Statements
 from halogen_build.codegen.text import Value, constant, llvm_type
 from halogen_build.ir import statements as s
-from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol, mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import HANDLE, I32, I64, INDEX, U8, Type
 from halogen_build.lower.machine import PADDING_BYTES
@@ -17,6 +17,8 @@ from halogen_build.support.target import Target
 # A function keeps this much on the stack, and arrays past it go to the heap.
 _STACK_BUDGET = 320 << 10
 _ALWAYS_ON_STACK = 512
+_FEWEST_CROWDED_SUMS = 6
+_SMALL_TILE = 32 << 10
 _FRAME_FIELDS = 4  # Of halogen_frame.
 
 
@@ -112,10 +114,29 @@ class HostFunction(Statements):
                     [self.value(statement.address), is_write, keep, is_data],
                 )
             )
+        elif isinstance(statement, s.Signal):
+            value, address = self.value(statement.value), self.value(statement.address)
+            b.line(f"store atomic volatile {value}, {address} monotonic, align 4")
         elif isinstance(statement, s.Return):
             b.line(f"ret i32 0\n{b.fresh('unreachable')}:")
         else:
             super().statement(statement)
+
+    def loop_body(self, loop: s.For, body: s.Block) -> None:
+        """LLVM would load the operands of a whole block of sums first, and spill the sums."""
+        stores = [each for each in body if isinstance(each, s.Store)]
+        is_crowded = self.value.target.vector_bytes == 32 and len(stores) >= _FEWEST_CROWDED_SUMS
+        for statement in body:
+            self.statement(statement)
+            if is_crowded and loop.carries_dependence and isinstance(statement, s.Store):
+                self._keep_in_order(statement.targets[-1])
+
+    def _keep_in_order(self, place: Node) -> None:
+        """No later load comes before the value that was just stored here."""
+        if place.op is Op.LOAD and place.type.lanes * place.type.bytes == 32 and not mask_of(place):
+            self.b.line(
+                f'call void asm sideeffect "", "x"({self.value.for_memory(self.value(place))})'
+            )
 
     def contended_store(self, store: s.Store) -> None:
         if len(store.targets) == 1:
@@ -178,17 +199,41 @@ class HostFunction(Statements):
             b.line(b.call_text(None, "llvm.lifetime.start.p0", [memory]))
             pointer = b.advance(memory, U8, PADDING_BYTES)
             self.value.on_stack.add(storage)
+            self._memory[storage] = memory
         else:
-            used = b.binary("mul", self.value(allocation.size), storage.type.bytes)
-            place, name = b.allocate(8), self.value.module.string(storage.name)
-            padded = b.binary("add", used, 2 * PADDING_BYTES)
-            self._try(self._runtime(I32, "halogen_acquire", padded, name, place))
-            memory = self.value.read(HANDLE, place, b.depth)
+            memory, self._memory[storage] = self._acquire(allocation)
             pointer = b.advance(memory, U8, PADDING_BYTES)
             self.value.on_stack.discard(storage)
-        self._memory[storage] = memory
         self.value.private.add(storage)
         self.value.bind(storage, pointer)
+
+    def _acquire(self, allocation: s.Allocate) -> tuple[Value, Value]:
+        """The padded memory, and the block to release. Inside a loop, a size that turns out to be
+        small uses the stack."""
+        b, storage = self.b, allocation.storage
+        used = b.binary("mul", self.value(allocation.size), storage.type.bytes)
+        place, name = b.allocate(8), self.value.module.string(storage.name)
+        padded = b.binary("add", used, 2 * PADDING_BYTES)
+
+        def acquire() -> None:
+            self._try(self._runtime(I32, "halogen_acquire", padded, name, place))
+
+        may_be_small = allocation.size.low * storage.type.bytes <= _SMALL_TILE
+        is_repeated = b.is_in_loop or isinstance(self.value, _TaskValues)
+        has_room = self._stack_left > _STACK_BUDGET // 2
+        if (
+            not (may_be_small and has_room and is_repeated)
+            or allocation.memory is s.MemoryType.Heap
+        ):
+            acquire()
+            return (block := self.value.read(HANDLE, place, b.depth)), block
+        self._stack_left -= _SMALL_TILE
+        is_large = b.binary("icmp ugt", padded, _SMALL_TILE)
+        self.value.write(place, constant(HANDLE, 0))
+        with b.only_if(is_large):
+            acquire()
+        block = self.value.read(HANDLE, place, b.depth)
+        return b.select(is_large, block, b.allocate(_SMALL_TILE, 64)), block
 
     def _free(self, storage: Storage) -> None:
         if storage in self.value.on_stack:

@@ -47,9 +47,13 @@ def compile_function(
     target.set_features([TargetFeature.JIT, TargetFeature.UserContext])
     passed = [each for each in passed if not is_user_context(each)]
     bound = [*(each for each in interface.images if each not in passed), *bound]
-    return load_function(
-        interface.program(interface.name, [*bound, *passed], target), target, bound, Buffer
-    )
+    program = interface.program(interface.name, [*bound, *passed], target)
+    function = load_function(program, target, bound, Buffer)
+    if target.has_feature(TargetFeature.Profile):
+        from halogen_build.toolchain.profiles import ReportingFunction
+
+        return ReportingFunction(function)
+    return function
 
 
 class Callable:

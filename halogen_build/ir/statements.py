@@ -20,6 +20,7 @@ class ErrorCode(IntEnum):
     EXPLICIT_BOUNDS_TOO_SMALL = -2
     ACCESS_OUT_OF_BOUNDS = -4
     ALLOCATION_TOO_LARGE = -5
+    EXTENTS_TOO_LARGE = -6
     CONSTRAINT_VIOLATED = -8
     PARAM_TOO_SMALL = -9
     PARAM_TOO_LARGE = -10
@@ -202,6 +203,16 @@ class Prefetch(Statement):
     address: Node
 
     VALUES = ("address",)
+
+
+@dataclass(eq=False)
+class Signal(Statement):
+    """Writes an int32 that another thread may be reading, so it is never moved or left out."""
+
+    address: Node
+    value: Node
+
+    VALUES = ("address", "value")
 
 
 @dataclass(eq=False)

@@ -34,7 +34,7 @@ PROCESSOR_FEATURES = {
 BEHAVIOUR_FEATURES = _features(
     "no_runtime user_context c_plus_plus_name_mangling strict_float no_asserts no_bounds_query"
     " large_buffers check_unsafe_promises trace_loads trace_stores trace_realizations"
-    " trace_pipeline debug jit"
+    " trace_pipeline debug profile jit"
 )
 
 IMPLEMENTED_FEATURES = frozenset(

@@ -66,6 +66,8 @@ class _Linker:
         self._numbers = itertools.count()
         objects = [runtime.data, read_installed("_runtime", f"{host.platform}-python.o")]
         exported = ["halogen_jit_function", "halogen_jit_message", "halide_set_custom_do_par_for"]
+        exported += [name for name in self._runtime_symbols if "_profile" in name]
+        exported += ["halide_get_num_threads", "halide_set_num_threads"]
         if has_cuda:
             exported += [name for name in runtime.symbols if "_device" in name or "_copy" in name]
         self.runtime = self._link(_RUNTIME_LIBRARY, objects, exported)
@@ -85,6 +87,10 @@ class _Linker:
             for symbol, function in stand_ins.items():
                 builder.import_symbol(symbol, ctypes.cast(function, ctypes.c_void_p).value)
             builder.add_jit_library(_RUNTIME_LIBRARY)
+        else:  # The JIT's linker cannot leave a weak reference null, so these get a harmless call.
+            harmless = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p).value
+            for symbol in ("__tsan_acquire", "__tsan_release"):
+                builder.import_symbol(symbol, harmless)
         builder.add_current_process()
         for symbol in symbols:
             builder.export_symbol(symbol)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from halogen_build.autoschedule.estimates import Estimates
-from halogen_build.autoschedule.indices import Index, Span, between, length
+from halogen_build.autoschedule.indices import Index, Span, between
 from halogen_build.frontend import buffer_memory as memory
 from halogen_build.frontend.buffer import Buffer
 from halogen_build.ir.ops import Op
@@ -30,9 +30,9 @@ class Known(Estimates):
         """None unless the term comes to one number."""
         try:
             found = self.indices([term], {})[0] if term else None
-        except HalideError:
+            return int(found.least) if found and found.least == found.most else None
+        except (HalideError, ArithmeticError, ValueError):  # No estimate, or no finite value.
             return None
-        return int(found.least) if found and found.least == found.most else None
 
     def buffer_span(self, buffer: Parameter, dimension: int) -> Span:
         box = self.boxes.get(buffer)
@@ -60,7 +60,7 @@ def dense_strides(
     size = 1
     for d in constants_first:
         stride = known.strides[parameter, d] = _stride(parameter, d, size, known)
-        size = max(size, abs(stride) * extents[d])
+        size = max(size, abs(stride) * max(extents[d], 1))
     return [known.strides[parameter, d] for d in range(len(terms))]
 
 
@@ -85,7 +85,7 @@ def _stride(parameter: Parameter, d: int, least: int, known: Known) -> int:
 
 def new_buffer(parameter: Parameter, box: Sequence[Span], known: Known | None = None) -> Buffer:
     """Zeros. `known` learns its shape, which the constraints of other buffers may mention."""
-    extents = list(map(length, box))
+    extents = extents_of(box)
     if known:
         known.boxes[parameter] = list(box)
     strides = dense_strides(parameter, extents, known)
@@ -98,6 +98,10 @@ def new_buffer(parameter: Parameter, box: Sequence[Span], known: Known | None = 
     except (MemoryError, ValueError, HalideError):
         raise HalideError(f"{parameter.name} is too large, at {size_text(extents)}.") from None
     return buffer
+
+
+def extents_of(box: Sequence[Span]) -> list[int]:
+    return [int(last - first) + 1 for first, last in box]
 
 
 def size_text(extents: Sequence[int]) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from halogen_build.frontend.autoscheduling import apply_schedule
@@ -14,6 +14,7 @@ from halogen_build.support.target import Target
 from halogen_build.toolchain.compile import load_compiler
 from halogen_build.trial.isolation import within
 from halogen_build.trial.samples import Array, Samples
+from halogen_build.trial.timing import time_calls
 
 _SECONDS_OF_CALLS = 0.15
 _FEWEST_CALLS = 3
@@ -53,10 +54,4 @@ class Trials:
         function, arguments = self._first_call(source), self._samples.arguments
         if not self._samples.agree_with(self._expected):
             raise HalideError("Its output differs from that of a plain schedule.")
-        times: list[float] = []
-        end = time.perf_counter() + _SECONDS_OF_CALLS
-        while len(times) < _FEWEST_CALLS or time.perf_counter() < end:
-            start = time.perf_counter()
-            function(*arguments)
-            times.append(time.perf_counter() - start)
-        return min(times)
+        return min(time_calls(partial(function, *arguments), _SECONDS_OF_CALLS, _FEWEST_CALLS))

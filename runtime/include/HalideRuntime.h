@@ -476,6 +476,60 @@ int32_t halide_debug_to_file(void *user_context, const char *path, halide_buffer
 float halide_float16_bits_to_float(uint16_t bits);
 double halide_float16_bits_to_double(uint16_t bits);
 
+/* ---- The profiler, for pipelines whose target has the feature `profile`.
+ * Times are in nanoseconds and memory in bytes. A call is counted when it has succeeded. */
+
+typedef struct halide_profiler_func_stats {
+    uint64_t time;
+    uint64_t memory_current, memory_peak, memory_total; /* of the heap; the first is always 0 */
+    uint64_t stack_peak;
+    /* Their ratio is the mean number of threads that were busy while this Func was. */
+    uint64_t active_threads_numerator, active_threads_denominator;
+    const char *name;
+    int num_allocs;
+} halide_profiler_func_stats;
+
+typedef struct halide_profiler_pipeline_stats {
+    uint64_t time;
+    uint64_t memory_current, memory_peak, memory_total;
+    uint64_t active_threads_numerator, active_threads_denominator;
+    const char *name;
+    struct halide_profiler_func_stats *funcs; /* the first is "overhead" */
+    void *next;                               /* the stats of another pipeline, or null */
+    int num_funcs, runs, samples, num_allocs;
+} halide_profiler_pipeline_stats;
+
+struct halide_mutex {
+    uintptr_t _private[1];
+};
+
+/* Only `pipelines` and `sleep_time` are used. The other fields keep Halide's layout. */
+typedef struct halide_profiler_state {
+    struct halide_mutex lock;
+    struct halide_profiler_pipeline_stats *pipelines;
+    struct halide_thread *sampling_thread;
+    struct halide_profiler_instance_state *instances;
+    void (*get_remote_profiler_state)(int *func, int *active_workers);
+    int sleep_time; /* microseconds between samples, which a program may change */
+    int shutdown;
+} halide_profiler_state;
+
+/* Sends everything since the last reset to halide_print, a line at a time. So does exit. */
+void halide_profiler_report(void *user_context);
+/* Forgets everything, and frees the stats. */
+void halide_profiler_reset(void);
+/* Ends the sampling thread, reports and resets. A later call of a pipeline starts it again. */
+void halide_profiler_shutdown(void);
+struct halide_profiler_state *halide_profiler_get_state(void);
+/* Null if no pipeline of that name has run since the last reset. */
+struct halide_profiler_pipeline_stats *halide_profiler_get_pipeline_state(const char *name);
+/* Why funcs[func] has no time of its own, such as "fused into blur", or else "". */
+const char *halogen_profiler_remark(const struct halide_profiler_pipeline_stats *stats, int func);
+/* Hold this to use the state or the stats while other threads run pipelines. Until it is let go,
+ * they wait, and so do report, reset, shutdown and get_pipeline_state. */
+void halide_profiler_lock(struct halide_profiler_state *state);
+void halide_profiler_unlock(struct halide_profiler_state *state);
+
 /* ---- Devices. These check the buffer, and then call its interface or the one given. */
 
 int halide_device_malloc(void *user_context, halide_buffer_t *buffer,

@@ -43,7 +43,10 @@ static struct {
 /* ---- What the runtime says */
 
 static void halogen_python_print(void *user_context, const char *text) {
-    (void)user_context;
+    if (!Py_IsInitialized()) { /* The profiler reports at exit, when Python has gone. */
+        halide_default_print(user_context, text);
+        return;
+    }
     PyGILState_STATE state = PyGILState_Ensure();
     PySys_FormatStdout("%s", text);
     PyGILState_Release(state);
@@ -282,6 +285,20 @@ static int halogen_is_keyword_for(const char *keyword, const char *name) {
     return !*keyword;
 }
 
+/* Raises an error that ends by listing the arguments. It takes over `fault`. */
+static int halogen_refuse_call(const halogen_binding *binding, int first, PyObject *fault) {
+    for (int i = first; fault && i < binding->metadata->num_arguments; i++) {
+        PyObject *longer = PyUnicode_FromFormat(i == first ? "%U It takes %s" : "%U, %s", fault,
+                                                binding->metadata->arguments[i].name);
+        Py_DecRef(fault);
+        fault = longer;
+    }
+    if (!fault) return -1;
+    halogen_refuse(binding, binding->argument_error, "%U, and writes into the outputs.", fault);
+    Py_DecRef(fault);
+    return -1;
+}
+
 /* Gives each slot from `first` on the object that the caller passed for it. */
 static int halogen_match_arguments(const halogen_binding *binding, halogen_slot *slots, int first,
                                    PyObject *const *values, Py_ssize_t positional,
@@ -290,22 +307,31 @@ static int halogen_match_arguments(const halogen_binding *binding, halogen_slot 
     int count = binding->metadata->num_arguments;
     PyObject *error = binding->argument_error;
     if (positional > count - first) {
-        return halogen_refuse(binding, error, "expected at most %d positional arguments, but saw %zd.",
-                              count - first, positional);
+        const char *format = "expected at most %d positional arguments, but saw %zd.";
+        return halogen_refuse_call(binding, first,
+                                   PyUnicode_FromFormat(format, count - first, positional));
     }
     for (Py_ssize_t i = 0; i < positional; i++) Py_IncRef(slots[first + i].object = values[i]);
     for (Py_ssize_t k = keywords ? PyTuple_Size(keywords) : 0; k-- > 0;) {
         const char *keyword = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(keywords, k), NULL);
         if (!keyword) return -1;
         int i = first;
-        while (i < count && !halogen_is_keyword_for(keyword, arguments[i].name)) i++;
-        if (i == count) return halogen_refuse(binding, error, "no argument is named %s.", keyword);
+        while (i < count && strcmp(keyword, arguments[i].name) != 0) i++;
+        if (i == count) {
+            i = first;
+            while (i < count && !halogen_is_keyword_for(keyword, arguments[i].name)) i++;
+        }
+        if (i == count) {
+            PyObject *fault = PyUnicode_FromFormat("no argument is named %s.", keyword);
+            return halogen_refuse_call(binding, first, fault);
+        }
         if (slots[i].object) return halogen_refuse(binding, error, "%s was given twice.", keyword);
         Py_IncRef(slots[i].object = values[positional + k]);
     }
     for (int i = first; i < count; i++) {
         if (!slots[i].object) {
-            return halogen_refuse(binding, error, "the argument %s is missing.", arguments[i].name);
+            PyObject *fault = PyUnicode_FromFormat("the argument %s is missing.", arguments[i].name);
+            return halogen_refuse_call(binding, first, fault);
         }
     }
     return 0;

@@ -33,6 +33,7 @@ enum { METH_KEYWORDS = 0x2, METH_FASTCALL = 0x80, PyBUF_RECORDS_RO = 0x1c };
 
 void Py_IncRef(PyObject *);
 void Py_DecRef(PyObject *);
+int Py_IsInitialized(void);
 PyObject *Py_BuildValue(const char *, ...);
 void PyBuffer_Release(Py_buffer *);
 char *PyByteArray_AsString(PyObject *);

@@ -98,6 +98,28 @@ void halogen_trace(halogen_frame *frame, const char *func, int64_t event, int64_
 /* Func.debug_to_file: writes the buffer in the format that the path's extension names. */
 int halogen_write_debug_file(halogen_frame *frame, const char *path, const halide_buffer_t *buffer);
 
+/* ---- The profiler. Each call of a pipeline has a profile, in which each Func has a row. */
+
+struct halogen_profile;
+struct halogen_profile_row {
+    int64_t name, remark; /* strings; the remark is empty unless the Func has no time of its own */
+    int64_t root;         /* the row whose time on the clock it has a share of */
+    int64_t stack_bytes;
+};
+
+/* `rows` must last until the end. A profile that is unwound instead is not counted. */
+int halogen_profile_begin(halogen_frame *frame, const struct halogen_profile_row *rows,
+                          int64_t row_count, struct halogen_profile **profile);
+void halogen_profile_end(halogen_frame *frame, struct halogen_profile *profile);
+/* From now on, the clock runs for this row. It starts with row 0. */
+void halogen_profile_root(struct halogen_profile *profile, int64_t row);
+/* Gives a task an int32, in which it keeps its present row, -1 while it waits, and at last -2. */
+void halogen_profile_claim(struct halogen_profile *profile, int64_t row, void **slot);
+/* `bytes` is negative for memory that is freed. */
+void halogen_profile_heap(struct halogen_profile *profile, int64_t row, int64_t bytes);
+/* For the JIT, which reports after each call. */
+void halogen_profile_report_and_reset(void);
+
 /* ---- Processor features */
 
 /* `features` is a mask of halide_target_feature_t in `count` words. Asks

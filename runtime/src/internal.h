@@ -18,6 +18,8 @@
 
 #define COLD __attribute__((cold, noinline))
 #define NOINLINE __attribute__((noinline))
+/* On ELF it follows the destructors of static objects, which may still call pipelines. */
+#define LAST_DESTRUCTOR __attribute__((destructor(101)))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define LOAD_RELAXED(object) atomic_load_explicit(&(object), memory_order_relaxed)
@@ -55,6 +57,7 @@ static inline bool same_type(halide_type_t a, halide_type_t b) {
 struct text {
     char *characters;
     size_t length, capacity;
+    bool is_cut_short;
     char first_characters[512];
 };
 
@@ -97,6 +100,7 @@ struct byte_range {
 };
 /* For a buffer that halogen_check_buffers has accepted. */
 static inline struct byte_range host_bytes(const halide_buffer_t *buffer);
+static bool is_empty(const halide_buffer_t *buffer);
 /* "input" or "output", for a message. */
 static int64_t role_word(const halide_filter_argument_t *argument);
 
@@ -110,12 +114,22 @@ void halogen_set_device_pool(device_pool_trim trim);
 /* ---- lifetime.c */
 
 /* The runtime's mutexes, in the order in which one thread may take several. */
-enum lock { LOCK_SHUTDOWN, LOCK_POOL, LOCK_MEMOIZATION, LOCK_TRACE, LOCK_LARGE_BLOCKS, LOCK_COUNT };
+enum lock {
+    LOCK_SHUTDOWN,
+    LOCK_POOL,
+    LOCK_MEMOIZATION,
+    LOCK_TRACE,
+    LOCK_PROFILER,
+    LOCK_LARGE_BLOCKS,
+    LOCK_COUNT
+};
 static void lock(enum lock which);
 static void unlock(enum lock which);
 static void wait_unlocked(os_condition *condition, enum lock which);
 static void watch_forks(void);
 static inline void release_everything(void);
+/* An index of 0 or more is a worker of the pool, and any other is the profiler's sampler. */
+static void thread_main(int index);
 
 /* ---- allocator.c and large_blocks.c */
 
@@ -160,6 +174,12 @@ static int pool_thread_count(void);
 static bool pool_is_idle(void);
 static void pool_forget_threads(void);
 static void worker_main(int index);
+
+/* ---- profiler.c */
+
+static void sampler_main(int generation);
+static void profiler_forget_parent(void);
+static void profiler_at_exit(void);
 
 /* ---- update_locks.c */
 

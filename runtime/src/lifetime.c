@@ -2,7 +2,7 @@
 #include "internal.h"
 
 static os_mutex mutexes[LOCK_COUNT] = {OS_MUTEX_INIT, OS_MUTEX_INIT, OS_MUTEX_INIT, OS_MUTEX_INIT,
-                                       OS_MUTEX_INIT};
+                                       OS_MUTEX_INIT, OS_MUTEX_INIT};
 
 /* A fork waits for every mutex, so that the child never sees a change half made. */
 static void lock_all(void) {
@@ -16,6 +16,7 @@ static void unlock_all(void) {
 static void continue_in_child(void) {
     pool_forget_threads();
     update_locks_reset();
+    profiler_forget_parent();
     unlock_all();
 }
 
@@ -38,7 +39,10 @@ static void wait_unlocked(os_condition *condition, enum lock which) {
     os_wait(condition, &mutexes[which]);
 }
 
+static void thread_main(int index) { index >= 0 ? worker_main(index) : sampler_main(~index); }
+
 static inline void release_everything(void) {
+    profiler_at_exit();
     /* A busy pool means exit() beside or inside a running pipeline, whose tasks may never end. */
     if (!pool_is_idle()) return;
     halide_shutdown_thread_pool();

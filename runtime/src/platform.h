@@ -31,10 +31,11 @@ static void os_wait(os_condition *condition, os_mutex *mutex);
 static void os_wake_one(os_condition *condition);
 static void os_wake_all(os_condition *condition);
 
-/* Starts a thread that runs worker_main(index). */
+/* Starts a thread that runs thread_main(index). */
 static bool os_start_worker(os_thread *thread, int index);
 static void os_join(os_thread thread);
 static void os_yield(void);
+static void os_sleep(int64_t microseconds);
 static uintptr_t os_thread_id(void); /* never 0 */
 static int os_cpu_count(void);       /* those that this process may use */
 
@@ -61,6 +62,24 @@ static inline int64_t rough_clock(void) {
     return os_nanoseconds();
 #endif
 }
+
+/* The runtime is shipped compiled, so an application's ThreadSanitizer cannot see its atomics. These
+ * tell it that what a thread did before one call precedes what another does after the other. */
+#if defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+__attribute__((weak)) void __tsan_release(void *object);
+__attribute__((weak)) void __tsan_acquire(void *object);
+
+static inline void note_release(void *object) {
+    if (__builtin_expect(!!__tsan_release, 0)) __tsan_release(object);
+}
+
+static inline void note_acquire(void *object) {
+    if (__builtin_expect(!!__tsan_acquire, 0)) __tsan_acquire(object);
+}
+#else
+static inline void note_release(void *object) { (void)object; }
+static inline void note_acquire(void *object) { (void)object; }
+#endif
 
 static inline void spin_pause(void) {
 #if defined(__x86_64__)

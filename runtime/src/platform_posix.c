@@ -27,7 +27,7 @@ static void os_wait(os_condition *condition, os_mutex *mutex) {
 }
 
 static void *run_worker(void *index) {
-    worker_main((int)(intptr_t)index);
+    thread_main((int)(intptr_t)index);
     return NULL;
 }
 
@@ -43,6 +43,10 @@ static bool os_start_worker(os_thread *thread, int index) {
 static void os_join(os_thread thread) { pthread_join(thread, NULL); }
 static void os_yield(void) { sched_yield(); }
 static uintptr_t os_thread_id(void) { return (uintptr_t)pthread_self(); }
+
+static void os_sleep(int64_t microseconds) {
+    nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL);
+}
 
 static int os_cpu_count(void) {
 #ifdef __APPLE__
@@ -116,6 +120,6 @@ static inline int64_t os_nanoseconds(void) {
 }
 
 /* Runs at exit and at dlclose. */
-__attribute__((destructor)) static void on_unload(void) { release_everything(); }
+LAST_DESTRUCTOR static void on_unload(void) { release_everything(); }
 
 #endif

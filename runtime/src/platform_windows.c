@@ -16,7 +16,7 @@ static void os_wait(os_condition *condition, os_mutex *mutex) {
 }
 
 static DWORD WINAPI run_worker(void *index) {
-    worker_main((int)(intptr_t)index);
+    thread_main((int)(intptr_t)index);
     return 0;
 }
 
@@ -36,6 +36,7 @@ static void os_join(os_thread thread) {
 }
 
 static void os_yield(void) { SwitchToThread(); }
+static void os_sleep(int64_t microseconds) { Sleep((DWORD)((microseconds + 999) / 1000)); }
 static uintptr_t os_thread_id(void) { return GetCurrentThreadId(); }
 
 static int os_cpu_count(void) {

@@ -18,6 +18,7 @@
 #include "parallel_for.c"
 #include "platform_posix.c"
 #include "platform_windows.c"
+#include "profiler.c"
 #include "thread_pool.c"
 #include "tracing.c"
 #include "update_locks.c"

@@ -20,7 +20,12 @@ from tests.runtime.build import (
 HEADER = RUNTIME / "include/HalideRuntime.h"
 INTERNAL = ["-Wno-unused-parameter", *STRICT, *OUR_HEADERS, f"-I{RUNTIME / 'src'}"]
 # Halide calls its default error handler only from inside its runtime.
-OURS_ALONE = {"halide_default_error", "halogen_release_scratch", "halogen_set_scratch_limit"}
+OURS_ALONE = {
+    "halide_default_error",
+    "halogen_release_scratch",
+    "halogen_set_scratch_limit",
+    "halogen_profiler_remark",
+}
 PLATFORMS = [
     *("x86-64-linux", "arm-64-linux", "arm-32-linux", "x86-64-osx", "arm-64-osx"),
     *("x86-64-windows", "arm-64-android"),

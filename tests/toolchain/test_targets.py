@@ -88,7 +88,7 @@ def test_a_misspelt_target_gets_the_right_spelling(typed, meant):
     ("text", "named"),
     [
         ("host-opencl", "feature opencl"),
-        ("host-profile", "feature profile"),
+        ("host-profile_by_timer", "feature profile_by_timer"),
         ("arm-64-linux-sve2", "feature sve2"),
         ("riscv-64-linux", "riscv-64-linux"),
         ("arm-32-linux-arm_fp16", "arm_fp16 needs a 64-bit"),
