@@ -38,8 +38,16 @@ def put_constant_second(graph: Graph, op: Op, type: Type, a: Node, b: Node) -> N
 
 @rule(Op.ADD, Op.SUB, Op.OR, Op.XOR, Op.SHL, Op.SHR)
 def drop_zero(graph: Graph, op: Op, type: Type, a: Node, b: Node) -> Node | None:
-    """x + 0 -> x, but not for floats, where -0 + 0 is 0."""
-    return a if type.is_integer and b.constant == 0 else None
+    """x + 0 -> x, but not for a float that may be -0, since -0 + 0 is 0."""
+    return a if b.constant == 0 and (type.is_integer or _is_never_minus_zero(a)) else None
+
+
+def _is_never_minus_zero(value: Node, depth: int = 8) -> bool:
+    if value.op is Op.MUL and value.args[0] is value.args[1]:
+        return True
+    if value.op is Op.ADD and depth:
+        return any(_is_never_minus_zero(term, depth - 1) for term in value.args)
+    return value.op is Op.ABS or (value.op is Op.CAST and value.args[0].type.is_integer)
 
 
 @rule(Op.MUL, Op.DIV, Op.DIV_TO_ZERO)

@@ -38,6 +38,10 @@ class Builder:
     def depth(self) -> int:
         return len(self._scopes) - 1
 
+    @property
+    def is_in_loop(self) -> bool:
+        return any(scope.is_loop for scope in self._scopes)
+
     def text(self) -> str:
         return "\n".join(["start:", *self._allocations, *self._scopes[0].lines])
 

@@ -110,7 +110,10 @@ class Statements:
     def _iterate(self, loop: s.For, body: s.Block, first: Value, end: Value, written: int) -> None:
         with self.b.counting(first, end, written, loop.label) as counter:
             self.value.bind(loop.symbol, counter)
-            self.block(body)
+            self.loop_body(loop, body)
+
+    def loop_body(self, loop: s.For, body: s.Block) -> None:
+        self.block(body)
 
     def _loop(self, loop: s.For) -> None:
         b, zero, extent = self.b, constant(INDEX, 0), self.value(loop.extent)
@@ -131,7 +134,7 @@ class Statements:
         b = self.b
         first = b.select(b.binary("icmp slt", first, end), first, -1)
         before, top, border, bottom, after = map(
-            b.fresh, ("before", f"{loop.label}edges", "border", "next", "after")
+            b.fresh, ("before", f"{loop.label}edges", f"{loop.label}border", "next", "after")
         )
         with b.scope(is_loop=True, is_conditional=True, written=written):
             reached = Value(INDEX, f"%{b.fresh('i')}", b.depth)

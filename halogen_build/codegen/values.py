@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import groupby, zip_longest
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
+from itertools import groupby, starmap, zip_longest
 
 from halogen_build.algebra.linear import terms_of
 from halogen_build.codegen.arithmetic import operation
@@ -21,6 +22,8 @@ from halogen_build.support.target import Target, TargetFeature
 _LEAVES = frozenset((Op.LOAD, Op.GATHER, Op.ADDRESS, Op.WORDS))
 # Processors overlap shorter ones by themselves.
 _SHORTEST_CHAIN = 12
+
+_Term = tuple[Value, int]  # A value, and the number that it is multiplied by.
 
 
 def _is_lopsided(node: Node) -> bool:
@@ -139,28 +142,36 @@ class Values:
 
     def _partial_sums(self, index: Node) -> list[Value]:
         """The terms, added up by the scope that they come from, outermost first."""
-        b, sums = self.b, []
-        terms = [
-            (v, scale) for atom, scale in terms_of(index)[0].items() for v in self._parts(atom)
-        ]
-        for _, group in groupby(sorted(terms, key=lambda t: t[0].depth), lambda t: t[0].depth):
-            scaled = [v if scale == 1 else b.binary("mul", v, scale) for v, scale in group]
-            for term in scaled[1:]:
-                scaled[0] = b.binary("add", scaled[0], term)
-            sums.append(scaled[0])
-        return sums
+        groups = self._by_scope(terms_of(index)[0].items())
+        return [self._total(group) for group in groups]
 
-    def _parts(self, atom: Node) -> list[Value]:
+    def _by_scope(self, terms: Iterable[tuple[Node, int]]) -> list[list[_Term]]:
+        parts = [part for atom, scale in terms for part in self._parts(atom, scale)]
+        parts.sort(key=lambda part: part[0].depth)
+        return [list(group) for _, group in groupby(parts, lambda part: part[0].depth)]
+
+    def _total(self, terms: Iterable[_Term]) -> Value:
+        return reduce(partial(self.b.binary, "add"), starmap(self._scaled, terms))
+
+    def _scaled(self, value: Value, scale: int) -> Value:
+        return value if scale == 1 else self.b.binary("mul", value, scale)
+
+    def _parts(self, atom: Node, scale: int) -> list[_Term]:
         """Multiplying out (y + 1) * stride lets the rows of a stencil share one product."""
         sums = [arg for arg in atom.args if arg.op is Op.SUM] if atom.op is Op.MUL else []
         if len(sums) != 1 or self.is_emitted_whole(atom) or self.is_emitted_whole(sums[0]):
-            return [self(atom)]
-        factor = self(atom.args[atom.args[0] is sums[0]])
-        parts = [
-            *self._partial_sums(sums[0]),
-            *[constant(INDEX, sums[0].payload[1])] * bool(sums[0].payload[1]),
-        ]
-        return [self.b.binary("mul", factor, part) for part in parts]
+            return [(self(atom), scale)]
+        b, factor = self.b, self(atom.args[atom.args[0] is sums[0]])
+        terms, offset = terms_of(sums[0])
+        parts = []
+        for group in self._by_scope(terms.items()):
+            # An address can add a register, but not subtract one.
+            sign = -1 if group[0][1] < 0 else 1
+            total = self._total((value, each * sign) for value, each in group)
+            parts.append((b.binary("mul", self._scaled(factor, sign), total), scale))
+        if offset:
+            parts.append((b.binary("mul", factor, offset), scale))
+        return parts
 
     def _sum(self, node: Node) -> Value:
         total, *others = self._partial_sums(node)

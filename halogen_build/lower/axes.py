@@ -2,6 +2,7 @@
 
 Every loop counts from zero. A split whose factor may not divide its extent gets a guard, so the
 loops visit exactly the stage's region, whatever its size and whatever the order of the loops.
+If its last tile is moved inwards, the guard fails only where the whole extent is less than a tile.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ class _Axis:
     origin: Node | None = None  # The coordinate at zero, while the axis is just a variable.
     split: tuple[_Axis, _Axis] | None = None  # (outer, inner)
     can_overshoot: bool = False
+    overlaps: bool = False  # Its last tile ends at the extent, and repeats some of the one before.
     fused: tuple[_Axis, Node, bool] | None = None  # (into, extent of the inner, is the inner)
     depths: list[int] = field(default_factory=list)  # Of the loops that it depends on.
 
@@ -85,6 +87,12 @@ class Axes:
         self._axes.append(fused)
         return fused
 
+    def overlap_last_tiles(self, may_overlap: Callable[[list[int], list[int]], bool]) -> None:
+        """`may_overlap` is given the depths of a split's outer loops and of its inner ones."""
+        for axis in self._axes:
+            if axis.split and axis.can_overshoot:
+                axis.overlaps = may_overlap(axis.split[0].depths, axis.split[1].depths)
+
     def extent(self, depth: int) -> Node:
         return self._leaves[depth].extent
 
@@ -118,7 +126,9 @@ class Axes:
     def guards(self, depth: int) -> list[Node]:
         """What must hold, just inside the loop at this depth, for any point to be left to visit."""
         return [
-            self._graph.lt(self._span(axis, depth + 1).first, axis.extent)
+            self._graph.lt(
+                self._span(axis.split[1] if axis.overlaps else axis, depth + 1).first, axis.extent
+            )
             for axis in self._axes
             if axis.split and axis.can_overshoot and depth in axis.depths
             if min(axis.split[1].depths) <= depth
@@ -151,6 +161,12 @@ class Axes:
             return Span(*[self.counters[axis.depths[0]]] * 2)
         outer, inner = (self._span(part, depth) for part in axis.split)
         factor = axis.split[1].extent
+        if axis.overlaps:
+            furthest = graph.max(graph.sub(axis.extent, factor), 0)
+            if inner.first is not inner.last:
+                inner = Span(inner.first, graph.min(inner.last, everything.last))
+            starts = (graph.min(graph.mul(each, factor), furthest) for each in outer)
+            return Span(*map(graph.add, starts, inner))
         first, last = (
             graph.add(graph.mul(o, factor), i) for o, i in zip(outer, inner, strict=True)
         )

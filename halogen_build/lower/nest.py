@@ -29,6 +29,7 @@ from halogen_build.lower.sequence import run_ahead
 from halogen_build.lower.sliding import LONGEST_WARM_UP, OpenLoop
 from halogen_build.lower.specialization import facts_from
 from halogen_build.lower.stencil.sweep import SweepLoops, plan_sweep
+from halogen_build.lower.vector.tails import overlap_last_blocks
 from halogen_build.lower.vector.widening import widened
 from halogen_build.pipeline.schedule import OUTERMOST, StageSchedule
 
@@ -134,6 +135,7 @@ class _Builder:
             if not member.sweep:
                 schedule = widened(scope, stage, schedule, axes_of)
                 member.axes = axes_of(schedule)
+                overlap_last_blocks(scope, stage, member.axes)
         if stage.opening:
             domain |= {name: (first, graph.index(1)) for name, first, _ in stage.reductions}
             member.opening = Member(stage.opening, axes_of(schedule), graph.true)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from itertools import takewhile
 
+from halogen_build.analysis.calls import branches_of
+from halogen_build.ir.statements import LoopStyle, MemoryType
 from halogen_build.lower.plan import Func, Place, Stage
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.sliding import OpenLoop
@@ -23,6 +25,24 @@ def is_among(place: Place | None, loops: Iterable[Loops]) -> bool:
         and place.loop in names
         for stage, names in loops
     )
+
+
+def may_be_fused(func: Func) -> bool:
+    """Whether nothing but its values can be observed, and no directive is about its memory."""
+    schedule = func.function.schedule
+    if not (func.compute or func.is_private) or func.is_seen_by_extern or func.function.extern:
+        return False
+    is_shaped = any(dim.extent or dim.fold or dim.storage_extent for dim in schedule.dims)
+    is_special = (
+        schedule.is_async or schedule.ring_buffer or schedule.is_memoized or schedule.debug_file
+    )
+    if is_shaped or is_special or schedule.memory is MemoryType.Heap:
+        return False
+    branches = [branch for stage in func.stages for branch in branches_of(stage.schedule)]
+    if any(each.failure is not None for branch in branches for each in branch.specializations):
+        return False
+    is_threaded = any(loop.style is LoopStyle.PARALLEL for b in branches for loop in b.loops)
+    return not is_threaded and not any(branch.prefetches for branch in branches)
 
 
 class Placement:

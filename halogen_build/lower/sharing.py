@@ -10,6 +10,10 @@ from halogen_build.lower.planning import Plan
 _NOTHING, _SAME_ELEMENTS, _ANYTHING = "n", "s", "a"
 
 
+def may_run_in_place(plan: Plan) -> bool:
+    return _SAME_ELEMENTS in sharing_of_arguments(plan)
+
+
 def sharing_of_arguments(plan: Plan) -> str:
     readers: dict[Source, list[tuple[Func, Stage | None]]] = {}
     for func in plan.funcs:

@@ -6,10 +6,11 @@ from halogen_build.analysis.calls import branches_of
 from halogen_build.ir.node import Node
 from halogen_build.lower.entry import Entry
 from halogen_build.lower.nest import build_nest
+from halogen_build.lower.placement import may_be_fused
 from halogen_build.lower.plan import Stage
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.scope import HOST_STYLES, Scope
-from halogen_build.lower.stencil.fusion import fuse_producers, may_be_fused
+from halogen_build.lower.stencil.fusion import fuse_producers
 from halogen_build.lower.stencil.merge import merge_stages
 from halogen_build.lower.tracing import Tracer
 from halogen_build.lower.vector.narrowing import narrowed

@@ -14,10 +14,10 @@ from halogen_build.algebra.linear import terms_of
 from halogen_build.analysis.calls import branches_of
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import LoopStyle, MemoryType
+from halogen_build.ir.statements import LoopStyle
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.footprints import find_footprints
-from halogen_build.lower.placement import is_among
+from halogen_build.lower.placement import is_among, may_be_fused
 from halogen_build.lower.plan import Func, Place, Stage
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.stencil.area import Area, find_area
@@ -34,24 +34,6 @@ class _Choice(NamedTuple):
     gain: float
     funcs: list[Func]
     values: list[Node]
-
-
-def may_be_fused(func: Func) -> bool:
-    """Whether nothing but its values can be observed, and no directive is about its memory."""
-    schedule = func.function.schedule
-    if not (func.compute or func.is_private) or func.is_seen_by_extern or func.function.extern:
-        return False
-    is_shaped = any(dim.extent or dim.fold or dim.storage_extent for dim in schedule.dims)
-    is_special = (
-        schedule.is_async or schedule.ring_buffer or schedule.is_memoized or schedule.debug_file
-    )
-    if is_shaped or is_special or schedule.memory is MemoryType.Heap:
-        return False
-    branches = [branch for stage in func.stages for branch in branches_of(stage.schedule)]
-    if any(each.failure is not None for branch in branches for each in branch.specializations):
-        return False
-    is_threaded = any(loop.style is LoopStyle.PARALLEL for b in branches for loop in b.loops)
-    return not is_threaded and not any(branch.prefetches for branch in branches)
 
 
 def fuse_producers(scope: Scope) -> None:

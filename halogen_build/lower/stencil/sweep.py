@@ -10,10 +10,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from halogen_build.algebra.rewrite import guarded
-from halogen_build.ir.node import READS_MEMORY, Node, Symbol, depends_of
-from halogen_build.ir.ops import Op
+from halogen_build.ir.node import Node, Symbol, depends_of
 from halogen_build.ir.statements import Allocate, Block, For, Free, LoopStyle, Partition
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.loops import finish_loop, new_counter
@@ -25,6 +23,7 @@ from halogen_build.lower.stencil.carry import Carry
 from halogen_build.lower.stencil.iteration import Iteration, may_read_what_it_writes, up_to_row
 from halogen_build.lower.stencil.kernel import Kernel, best_kernel
 from halogen_build.lower.stencil.lookahead import prefetches_for
+from halogen_build.lower.vector.tails import is_periodic
 
 _SHORTEST_PREFETCHED = 8
 
@@ -142,13 +141,8 @@ class SweepLoops:
         )
 
     def _may_overlap(self) -> bool:
-        """Moving a vector would also lose what is known of x / 2 and x % 2 in its lanes."""
-        parts = postorder(self._stage.values(), lambda node: not node.depends & self._x.depends)
-        is_periodic = any(
-            node.op in (Op.DIV, Op.MOD) and node.args[1].constant
-            for node in parts
-            if not node.depends & READS_MEMORY
-        )
         return not (
-            is_periodic or self._kernel.carry.carried or may_read_what_it_writes(self._stage)
+            is_periodic(self._stage, self._x.depends)
+            or self._kernel.carry.carried
+            or may_read_what_it_writes(self._stage)
         )

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from halogen_build.algebra.rewrite import Rewriter, guarded
+from halogen_build.algebra.rewrite import Rewriter
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
@@ -31,12 +31,35 @@ from halogen_build.lower.context import Context
 
 def keep_accumulators_in_registers(context: Context, block: Block) -> Block:
     result: list[Statement] = []
-    for statement in block:
+    for statement in _with_branches_joined(list(map(_with_branch_outside, block))):
         if isinstance(statement, For) and statement.carries_dependence:
-            result += _around(context, statement) or _inside(context, statement)
+            result += _around(context, statement, result) or _inside(context, statement)
         else:
             result += _inside(context, statement)
     return tuple(result)
+
+
+def _with_branch_outside(loop: Statement) -> Statement:
+    found = _unswitched(loop) if isinstance(loop, For) and loop.carries_dependence else None
+    return If(found[0], found[1:]) if found else loop
+
+
+def _with_branches_joined(block: list[Statement]) -> list[Statement]:
+    """At an edge, the starting values and the loop are each under the same guard."""
+    result: list[Statement] = []
+    for statement in block:
+        last = result[-1] if result else None
+        if (
+            isinstance(last, If)
+            and isinstance(statement, If)
+            and last.condition is statement.condition
+            and not (last.otherwise or statement.otherwise or last.condition.depends & READS_MEMORY)
+            and all(isinstance(each, Store) for each in last.then)
+        ):
+            result[-1] = replace(last, then=last.then + statement.then)
+        else:
+            result.append(statement)
+    return result
 
 
 def _inside(context: Context, statement: Statement) -> Block:
@@ -62,12 +85,21 @@ def _targets(block: Block) -> list[Node]:
     return list(dict.fromkeys(target for store in stores for target in store.targets))
 
 
-def _around(context: Context, loop: For) -> Block:
+def _take_starts(before: list[Statement], targets: list[Node], written: int) -> Block:
+    """Removes from the end of a block the stores that give targets their starting values."""
+    count = 0
+    for each in reversed(before):
+        if not isinstance(each, Store) or each.is_contended:
+            break
+        if depends_of(each.sources) & written or not set(each.targets) <= set(targets):
+            break
+        count += 1
+    return tuple(reversed([before.pop() for _ in range(count)]))
+
+
+def _around(context: Context, loop: For, before: list[Statement]) -> Block:
+    """It may take over some of the statements that come `before` the loop."""
     graph = context.graph
-    if unswitched := _unswitched(loop):
-        return guarded(
-            graph, unswitched[0], keep_accumulators_in_registers(context, unswitched[1:])
-        )
     statements = list(walk((loop,)))
     stores = [each for each in statements if isinstance(each, Store)]
     is_plain = all(
@@ -105,11 +137,15 @@ def _around(context: Context, loop: For) -> Block:
     )
     relocate = Rewriter(graph, mask=READS_MEMORY, known=dict(zip(targets, places, strict=True)))
     relocated = relocate.block((loop,))
-    if depends_of(all_values(relocated)) & sum({storage_of(target).bit for target in targets}):
+    written = sum({storage_of(target).bit for target in targets})
+    if depends_of(all_values(relocated)) & written:
         return ()  # A target is also read in another form, such as a permutation.
+    starts = _take_starts(before, targets, written)
+    unknown = tuple(each for each in targets if each not in _targets(starts))
     return (
         *(Allocate(each, graph.index(each.size or 1), on_stack=True) for each in storages),
-        Store(places, tuple(targets)),
+        *([Store(tuple(map(relocate, unknown)), unknown)] if unknown else []),
+        *relocate.block(starts),
         *relocated,
         Store(tuple(targets), places, stores[0].name),
         *map(Free, storages),

@@ -42,11 +42,13 @@ class _Prefetcher:
         """`counters` are those of the loops around it, innermost first."""
         result: list[Statement] = []
         fetched: set[object] = set()
+        run_start = 0
         for statement in block:
             if isinstance(statement, Allocate) and counters:
                 self._tiles.add(statement.storage)
             if isinstance(statement, Store):
-                result += self._prefetches(statement, counters, fetched)
+                # LLVM moves no load past a prefetch, so those of a run of stores go before it.
+                result[run_start:run_start] = self._prefetches(statement, counters, fetched)
             inside = counters
             if isinstance(statement, For):
                 inside = (self._graph.symbol(statement.symbol), *counters)
@@ -54,6 +56,7 @@ class _Prefetcher:
                 result.append(replace(statement, interior=self.block(statement.interior, inside)))
             else:
                 result.append(with_blocks(statement, lambda b: self.block(b, inside)))  # noqa: B023
+            run_start = run_start if isinstance(statement, Store) else len(result)
         return tuple(result)
 
     def _prefetches(
@@ -88,6 +91,11 @@ class _Prefetcher:
 def _tile_step(offset: Node, counters: tuple[Node, ...], widest: int) -> int:
     """How far the loop over tiles moves an offset, or 0 if it is not walked in tiles just once."""
     terms = terms_of(offset)[0]
+    for atom, scale in terms.items():
+        # The last tile may have been moved inwards.
+        for side in atom.args if atom.op is Op.MIN else ():
+            moved = {each: scale * step for each, step in terms_of(side)[0].items()}
+            terms = moved | terms if len(moved) == 1 else terms
     rows = depends_of(atom for atom in terms if atom.op is Op.MUL)
     has_left_row = False
     for counter in counters if not offset.depends & READS_MEMORY else ():

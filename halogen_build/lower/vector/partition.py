@@ -38,23 +38,30 @@ from halogen_build.lower.vector.assumptions import Assumptions, gaps_of
 
 _PARTITIONED_STYLES = (LoopStyle.SERIAL, LoopStyle.PARALLEL)
 _FEWEST_ROW_CLAMPS = 6
+_FEWEST_BLOCK_GUARDS = 2
 
 
-def partition_loops(context: Context, block: Block, enclosing: int = 0) -> Block:
-    """`enclosing` is the bit of the nearest loop outside that is not a reduction."""
+def partition_loops(context: Context, block: Block, enclosing: int = 0, outer: int = 0) -> Block:
+    """`enclosing` is the bit of the nearest loop outside that is not a reduction, and `outer` has
+    those of all the loops outside."""
     result: list[Statement] = []
     for statement in block:
         if not isinstance(statement, For):
-            statement = with_blocks(statement, lambda b: partition_loops(context, b, enclosing))
+            statement = with_blocks(
+                statement, lambda b: partition_loops(context, b, enclosing, outer)
+            )
         elif statement.style is not LoopStyle.VECTORIZED:
             is_reduction = statement.carries_dependence
             inside = enclosing if is_reduction else statement.symbol.bit
-            statement = replace(statement, body=partition_loops(context, statement.body, inside))
+            body = partition_loops(context, statement.body, inside, outer | statement.symbol.bit)
+            statement = replace(statement, body=body)
             if (
                 statement.style in _PARTITIONED_STYLES
                 and statement.partition is not Partition.Never
             ):
-                statement = _Interior(context, statement, enclosing * is_reduction).partitioned()
+                statement = _Interior(
+                    context, statement, enclosing * is_reduction, outer
+                ).partitioned()
         result.append(statement)
     return tuple(result)
 
@@ -82,11 +89,14 @@ def _is_settled(statement: Statement) -> bool:
 
 
 class _Interior:
-    def __init__(self, context: Context, loop: For, deferred: int) -> None:
+    def __init__(self, context: Context, loop: For, deferred: int, outer: int = -1) -> None:
         """Conditions on the `deferred` symbols are better removed by an outer loop."""
         self._graph = context.graph
         self._loop = loop
         self._deferred = deferred
+        self._counters = outer | loop.symbol.bit
+        # No loop changes these, but the copies in an unrolled block each have one.
+        self._block_guards: set[Node] = set()
         self._assumptions = Assumptions(context, loop)
         self._is_outer = any(map(_is_settled, inner_loops(loop)))
         self._reasons = int(loop.partition is Partition.Always)
@@ -97,6 +107,8 @@ class _Interior:
         if loop.partition is Partition.Always:
             self._assume_own_edges()
         body = self._simplified(loop.body, 0)
+        if not loop.carries_dependence and not self._is_outer:
+            self._reasons += len(self._block_guards) >= _FEWEST_BLOCK_GUARDS
         if self._reasons < fewest_reasons or not assumptions:
             return loop
         body = Rewriter(self._graph, self._apply_assumptions).block(body)
@@ -126,6 +138,8 @@ class _Interior:
                 result.append(with_values(with_values(statement, selects), clamps))
             elif isinstance(statement, If) and statement.is_guard and not statement.otherwise:
                 kept = [c for c in conjuncts(statement.condition) if not self._assume(c, lanes)]
+                if not kept and not statement.condition.depends & self._counters and not lanes:
+                    self._block_guards.add(statement.condition)
                 body = self._simplified(statement.then, lanes)
                 result += guarded(self._graph, self._graph.all(kept), body, is_guard=True)
             elif _is_settled(statement):

@@ -9,13 +9,12 @@ order instead. It expects constant extents, and no vectorized loop inside anothe
 
 from __future__ import annotations
 
-import math
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.rewrite import Rewriter, guarded
-from halogen_build.algebra.updates import Update, as_update
+from halogen_build.algebra.updates import Update, as_update, identity_of
 from halogen_build.ir.node import READS_MEMORY, Node, Storage
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
@@ -35,7 +34,7 @@ from halogen_build.ir.statements import (
     walk,
     with_blocks,
 )
-from halogen_build.ir.types import BOOL, Type
+from halogen_build.ir.types import BOOL
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.vector.lanes import SMALL_ARRAY, Active, Lanes, is_evenly_spaced
@@ -136,13 +135,6 @@ def _reductions(graph: Graph, store: Store, lane_bit: int) -> list[Update] | Non
     return found if len(found) == len(updates) else None
 
 
-def _identity(op: Op, type: Type) -> float:
-    if op in (Op.MIN, Op.MAX):
-        least, most = (-math.inf, math.inf) if type.is_float else (type.min, type.max)
-        return most if op is Op.MIN else least
-    return {Op.MUL: 1, Op.AND: -1}.get(op, -0.0 if type.is_float else 0)
-
-
 class _Vectorizer:
     def __init__(
         self, context: Context, loop: For, active: Active, small: Container[Storage]
@@ -178,7 +170,7 @@ class _Vectorizer:
     def _reduced(self, target: Node, update: Update) -> Node:
         graph, (op, operand) = self._graph, update
         values = self._lanes.vector(operand)
-        nothing = graph.const(values.type, _identity(op, values.type))
+        nothing = graph.const(values.type, identity_of(op, values.type))
         values = graph.select(self._lanes.mask, values, nothing)
         return graph.binary(op, target, graph.intern(Op.REDUCE, target.type, (values,), op))
 

@@ -1,0 +1,53 @@
+"""Moves the last block of registers in each row and column inwards, so that it is a whole one.
+
+    x = 4*xo + xi, if x < w   ->   x = min(4*xo, w - 4) + xi, if xi < w
+
+A partial block needs a branch or a mask for each register, inside any reduction that fills it.
+"""
+
+from __future__ import annotations
+
+from halogen_build.ir.node import READS_MEMORY, depends_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import LoopStyle
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.axes import Axes
+from halogen_build.lower.plan import Stage
+from halogen_build.lower.scope import Scope
+from halogen_build.lower.sharing import may_run_in_place
+
+_IN_REGISTERS = (LoopStyle.UNROLLED, LoopStyle.VECTORIZED)
+
+
+def overlap_last_blocks(scope: Scope, stage: Stage, axes: Axes) -> None:
+    def may_overlap(outer: list[int], inner: list[int]) -> bool:
+        is_block = [loop.style in _IN_REGISTERS for loop in axes.loops]
+        if any(is_block[d] for d in outer) or not all(is_block[d] for d in inner):
+            return False
+        if max(outer) > min(inner) or any(map(axes.is_fused, inner)):
+            return False
+        names = [loop.name for loop in axes.loops[min(outer) :]]
+        inside = scope.placement.computed_inside([(stage, names)])
+        if not inside and not any(loop.is_register_block for loop in axes.loops):
+            return False
+        # A window would no longer slide by the same step each time.
+        if any(f.store != f.compute or f.function.extern for f in inside):
+            return False
+        stages = [stage, *(each for func in inside for each in func.stages)]
+        return not any(
+            each.effects or is_periodic(each, depends_of(each.variables.values()))
+            for each in stages
+        )
+
+    if stage.index == 0 and not (stage.func.buffers and may_run_in_place(scope.plan)):
+        axes.overlap_last_tiles(may_overlap)
+
+
+def is_periodic(stage: Stage, variables: int) -> bool:
+    """Moving a vector would lose what is known of x / 2 and x % 2 in its lanes."""
+    parts = postorder(stage.values(), lambda node: not node.depends & variables)
+    return any(
+        node.op in (Op.DIV, Op.MOD) and node.args[1].constant
+        for node in parts
+        if not node.depends & READS_MEMORY
+    )

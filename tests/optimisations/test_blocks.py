@@ -1,0 +1,124 @@
+"""Blocks of registers: their tails, their transposition and their coordinates."""
+
+import numpy as np
+import pytest
+
+import halogen_build as hl
+from halogen_build.ir.node import mask_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import For, If, Prefetch, Store, all_values, walk
+from halogen_build.ir.walk import postorder
+from tests.helpers.pipelines import x, xi, xo, y, yi, yo
+from tests.optimisations.trials import (
+    ARM_64,
+    AVX2,
+    F32,
+    F64,
+    HOST,
+    SSE41,
+    U8,
+    U16,
+    Code,
+    agrees,
+    picture,
+    source,
+    trials,
+)
+
+SIZES = [(1, 1), (5, 3), (16, 4), (17, 5), (23, 16), (33, 35), (70, 9)]
+
+
+def product(is_threaded=False):
+    sums, f, r = hl.Func(), hl.Func(), hl.RDom([(0, picture(U16).width())])
+    sums[x, y] += source(U16)[r.x, y] * source(U16)[x, r.x + 1]
+    f[x, y] = sums[x, y]
+    f.tile(x, y, xo, yo, xi, yi, 16, 4).vectorize(xi, 8).unroll(xi).unroll(yi)
+    sums.compute_at(f, xo).vectorize(x, 8).unroll(x).unroll(y)
+    sums.update().reorder(x, y, r.x).vectorize(x, 8).unroll(x).unroll(y)
+    return f.parallel(yo) if is_threaded else f
+
+
+def turned(type, side):
+    block, f = hl.Func(), hl.Func()
+    block[x, y] = source(type)[x, y]
+    f[x, y] = block[y, x]
+    block.compute_at(f, xo).vectorize(x).unroll(y)
+    return f.tile(x, y, xo, yo, xi, yi, side, side).vectorize(xi).unroll(yi)
+
+
+def turned_on_the_way_out(type, side):
+    block, f = hl.Func(), hl.Func()
+    block[x, y] = source(type)[y, x]
+    f[x, y] = block[x, y]
+    block.compute_at(f, xo).vectorize(y).unroll(x)
+    return f.tile(x, y, xo, yo, xi, yi, side, side).vectorize(xi).unroll(yi)
+
+
+def resampled_rows():
+    rows, f = hl.Func(), hl.Func()
+    edge = hl.BoundaryConditions.repeat_edge(picture(U8))
+    rows[x, y] = edge[x, hl.i32(hl.floor((y + 0.5) * 0.75 - 2))]
+    f[x, y] = rows[x, y]
+    rows.compute_at(f, xo).store_in(hl.MemoryType.Heap).vectorize(x).unroll(y)
+    return f.tile(x, y, xo, yo, xi, yi, 16, 8).vectorize(xi).unroll(yi)
+
+
+def test_the_last_block_of_a_large_image_is_a_whole_one():
+    (loop,) = (each for each in Code(product()).each(For) if each.interior)
+    assert not any(isinstance(each, If) for each in walk(loop.interior))
+    assert not any(n.op is Op.LOAD and mask_of(n) for n in postorder(all_values(loop.interior)))
+    first, end = loop.interior_range
+    assert first.constant == 0 and loop.extent in end.args
+
+
+def test_a_block_is_not_computed_twice_in_place():
+    image, doubled, f = hl.ImageParam(U16, 2), hl.Func(), hl.Func()
+    doubled[x, y] = 2 * image[x, y]
+    f[x, y] = doubled[x, y] + 1
+    f.tile(x, y, xo, yo, xi, yi, 8, 2).vectorize(xi).unroll(yi)
+    doubled.compute_at(f, xo).store_in(hl.MemoryType.Heap)
+    pixels = np.arange(5 * 21, dtype=np.uint16).reshape(5, 21)
+    expected = 2 * pixels + 1
+    f.compile_to_callable([image])(pixels, pixels)
+    assert (pixels == expected).all()
+
+
+def test_a_square_of_floats_is_transposed_in_three_rounds():
+    (loop,) = (each for each in Code(turned(F32, 8)).each(For) if each.interior)
+    shuffles = [n for n in postorder(all_values(loop.interior)) if n.op is Op.SHUFFLE]
+    crossing = [n for n in shuffles if any(p % 8 // 4 != i // 4 for i, p in enumerate(n.payload))]
+    assert (len(shuffles), len(crossing)) == (24, 8)
+
+
+def test_the_next_tile_is_prefetched_before_the_loads_of_this_one():
+    (loop,) = (each for each in Code(turned(F32, 8)).each(For) if each.interior)
+    kinds = [type(each) for each in walk(loop.interior) if isinstance(each, Prefetch | Store)]
+    assert kinds[:9] == [Prefetch] * 8 + [Store]
+
+
+def test_the_float_coordinates_of_a_block_are_found_together():
+    assert 8 in {node.type.lanes for node in Code(resampled_rows()).each(Op.FLOOR)}
+
+
+@trials(
+    (product, AVX2, ARM_64),
+    (product, (True,), HOST),
+    (turned, (F32, 8), AVX2, SSE41),
+    (turned, (F32, 16), HOST),
+    (turned, (U16, 16), AVX2),
+    (turned_on_the_way_out, (F64, 8), HOST),
+    (turned_on_the_way_out, (F32, 8), AVX2),
+    (resampled_rows, AVX2, ARM_64),
+)
+def test_results(make, arguments, target):
+    agrees(make(*arguments), target, SIZES[::2] if target == ARM_64 else SIZES)
+
+
+@pytest.mark.parametrize("radius", [1, 200])
+def test_a_tile_is_right_whether_or_not_it_fits_the_stack(radius):
+    reach, tile, f = hl.Param(hl.Int(32), "reach", radius), hl.Func(), hl.Func()
+    tile[x, y] = x + 1000 * y
+    f[x, y] = tile[x - reach, y - reach] + tile[x + reach, y + reach]
+    tile.compute_at(f.tile(x, y, xo, yo, xi, yi, 8, 8), xo)
+    rows, columns = np.indices((9, 17))
+    assert (np.asarray(f.realize([17, 9])) == 2 * (columns + 1000 * rows)).all()

@@ -1,0 +1,138 @@
+"""Reductions and scans along a row, which are vectorized where no result can tell."""
+
+import numpy as np
+import pytest
+
+import halogen_build as hl
+from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import For, all_values
+from halogen_build.ir.walk import postorder
+from tests.helpers.pipelines import x, xi, y
+from tests.optimisations.trials import (
+    ARM_64,
+    AVX2,
+    BASELINE,
+    F32,
+    HOST,
+    I16,
+    I32,
+    U8,
+    Code,
+    agrees,
+    picture,
+    trials,
+)
+
+
+def along(type):
+    return picture(type), hl.RDom([(0, picture(type).width())])
+
+
+def of_each_row(reduce, type):
+    (image, r), totals, f = along(type), hl.Func(), hl.Func()
+    totals[y] = reduce(image[r.x, hl.clamp(y, 0, image.height() - 1)])
+    f[x, y] = totals[y]
+    totals.compute_root()
+    return f
+
+
+def counted_and_largest():
+    (image, r), totals, f = along(U8), hl.Func(), hl.Func()
+    r.where(image[r.x, 0] > 100)
+    totals[()] = (0, hl.u8(0))
+    totals[()] = (totals[()][0] + 1, hl.max(image[r.x, 0], totals[()][1]))
+    f[x, y] = totals[()][0] * 256 + totals[()][1]
+    totals.compute_root()
+    return f
+
+
+def regrouped_floats():
+    (image, r), total, f = along(U8), hl.Func(), hl.Func()
+    total[()] += hl.f32(image[r.x, 0])
+    f[x, y] = total[()]
+    total.compute_root().update().atomic().vectorize(r.x, 4)
+    return f
+
+
+def running(combine, type):
+    (image, r), scan, f = along(type), hl.Func(), hl.Func()
+    scan[x, y] = hl.BoundaryConditions.repeat_edge(image)[x, y]
+    scan[r.x, y] = combine(scan[r.x - 1, y], scan[r.x, y])
+    f[x, y] = scan[x, y]
+    scan.compute_root()
+    return f
+
+
+def plus(a, b):
+    return a + b
+
+
+def window_for_each_vector():
+    (image, r), total, f = along(U8), hl.Func(), hl.Func()
+    total[x, y] += hl.i32(hl.BoundaryConditions.repeat_edge(image)[x + r.x, y])
+    f[x, y] = total[x, y]
+    total.compute_at(f.split(x, x, xi, 8).vectorize(xi), x).vectorize(x).update().vectorize(x)
+    return f
+
+
+def reductions_inside_loops(code):
+    loops = [each for each in code.each(For) if each.carries_dependence]
+    values = all_values(tuple(loops))
+    return [n for n in postorder(values) if n.op is Op.REDUCE and n.type.lanes == 1]
+
+
+@pytest.mark.parametrize(
+    "func",
+    [lambda: of_each_row(hl.sum, I32), lambda: of_each_row(hl.maximum, F32), regrouped_floats],
+)
+def test_lanes_are_combined_once_after_the_loop(func):
+    code = Code(func())
+    assert code.each(Op.REDUCE) and not reductions_inside_loops(code)
+
+
+def test_a_float_sum_keeps_its_order():
+    assert not Code(of_each_row(hl.sum, F32)).each(Op.REDUCE)
+
+
+def test_a_running_sum_carries_a_vector_unless_it_is_of_floats():
+    assert Code(running(plus, I32)).arrays["carried"] == 1
+    assert Code(running(plus, F32)).arrays["carried"] == 0
+
+
+def test_several_vectors_of_a_window_are_summed_at_once():
+    assert max(each.type.lanes for each in Code(window_for_each_vector()).outputs) == 32
+
+
+@pytest.mark.parametrize("is_swapped", [False, True])
+def test_the_largest_float_is_that_of_the_serial_order(is_swapped):
+    rows = np.random.default_rng(0).uniform(-2, -1, (7, 99)).astype(np.float32)
+    rows[1, 0], rows[1, 40] = 5, np.nan
+    rows[2, -1] = np.nan
+    rows[3, [3, 70]] = 0.0, -0.0
+    rows[4, [3, 70]] = -0.0, 0.0
+    rows[5] = -np.inf
+    image, f = hl.ImageParam(F32, 2), hl.Func()
+    r = hl.RDom([(0, image.width())])
+    f[y] = hl.select(y == 6, float("nan"), -float("inf"))
+    f[y] = hl.max(image[r.x, y], f[y]) if is_swapped else hl.max(f[y], image[r.x, y])
+    expected = np.float32([-np.inf] * 6 + [np.nan])
+    for column in rows.T:
+        a, b = (column, expected) if is_swapped else (expected, column)
+        expected = np.where(a > b, a, b)
+    image.set(hl.Buffer(rows))
+    assert np.asarray(f.realize([7])).tobytes() == expected.tobytes()
+
+
+@trials(
+    (of_each_row, (hl.sum, I16), AVX2, ARM_64),
+    (of_each_row, (hl.product, I32), BASELINE),
+    (of_each_row, (hl.minimum, U8), HOST),
+    (of_each_row, (hl.maximum, F32), AVX2, ARM_64),
+    (counted_and_largest, HOST),
+    (regrouped_floats, AVX2),
+    (running, (plus, I32), AVX2, ARM_64),
+    (running, (hl.max, U8), HOST),
+    (window_for_each_vector, AVX2),
+)
+def test_results(make, arguments, target):
+    agrees(make(*arguments), target)
