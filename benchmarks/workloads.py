@@ -178,6 +178,44 @@ def convolve(x: range, y: range) -> Shapes:
     return {"image": image, "taps": taps, "output": result("float32", x, y)}
 
 
+def optical_flow(x: range, y: range) -> Shapes:
+    image = source("float32", x, y)
+    return {"first": image, "second": image, "output": result("float32", x, y, range(2))}
+
+
+def tone_map(x: range, y: range) -> Shapes:
+    return {"image": source("float32", x, y, RGB), "output": result("uint8", x, y, RGB)}
+
+
+def palette(x: range, y: range) -> Shapes:
+    return {
+        "image": source("uint8", x, y, RGB, interleaved=True),
+        "colours": source("uint8", RGB, range(16)),
+        "output": result("uint8", x, y),
+    }
+
+
+def blend(x: range, y: range) -> Shapes:
+    image = source("float32", x, y)
+    return {"first": image, "second": image, "mask": image, "output": result("float32", x, y)}
+
+
+def colour_cube(x: range, y: range) -> Shapes:
+    return {
+        "image": source("uint8", x, y, RGB),
+        "cube": source("float32", RGB, *[range(17)] * 3),
+        "output": result("uint8", x, y, RGB),
+    }
+
+
+def mandelbrot(x: range, y: range) -> Shapes:
+    return {"step": 2 / len(y), "output": result("uint8", x, y)}
+
+
+def bytes_to_floats(x: range, y: range) -> Shapes:
+    return {"image": source("uint8", x, y), "output": result("float32", x, y)}
+
+
 # Written apart from the gallery, with the first schedule that came to mind.
 UNTUNED = [
     replace(workload, folder=Path(__file__).resolve().parent / "untuned")
@@ -187,19 +225,20 @@ UNTUNED = [
         Workload("stereo", stereo),
         Workload("yuv_to_rgb", yuv_to_rgb),
         Workload("convolve", convolve, tolerance=1e-4),
+        Workload("optical_flow", optical_flow, tolerance=1e-3),
+        Workload("tone_map", tone_map, tolerance=1),
+        Workload("palette", palette),
+        Workload("integral_mean", image_filter("uint8")),
+        Workload("block_dct", bytes_to_floats, tolerance=1e-2),
+        Workload("blend", blend, tolerance=1e-5),
+        Workload("softmax", image_filter("float32"), tolerance=1e-7),
+        Workload("lens_blur", image_filter("uint16", radius=3), tolerance=1),
+        Workload("colour_cube", colour_cube, tolerance=1),
+        Workload("mandelbrot", mandelbrot, tolerance=24),
     )
 ]
 
 PORTABLE = {workload.name: workload for workload in EXAMPLES + GALLERY}
-
-
-def stereo(x: range, y: range) -> Shapes:
-    image = source("uint8", x, y)
-    return {"left": image, "right": image, "output": result("uint8", x, y)}
-
-
-def standardize(x: range, y: range) -> Shapes:
-    return {"image": source("uint8", x, y), "output": result("float32", x, y)}
 
 
 def separable_layer(x: range, y: range) -> Shapes:
@@ -220,7 +259,7 @@ UNSCHEDULED = {
         ("adaptive_threshold", image_filter("uint8"), 0),
         ("stereo", stereo, 0),
         ("bloom", image_filter("float32", RGB), 1e-5),
-        ("standardize", standardize, 1e-4),
+        ("standardize", bytes_to_floats, 1e-4),
         ("separable_layer", separable_layer, 1e-4),
         ("undistort", image_filter("float32"), 1e-3),
     ]
