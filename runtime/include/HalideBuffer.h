@@ -56,8 +56,15 @@ using AllocateFn = void *(*)(size_t);
 using DeallocateFn = void (*)(void *);
 using Rectangle = std::vector<std::pair<int, int>>; // a min and an extent for each dimension
 
+// With GCC, an inline variable keeps a shared library from ever being unloaded. So does a static in
+// an inline function, such as the one in std::make_shared.
+#if defined(__GNUC__) && defined(__ELF__)
+__attribute__((weak)) AllocateFn default_allocate = nullptr;
+__attribute__((weak)) DeallocateFn default_deallocate = nullptr;
+#else
 inline AllocateFn default_allocate = nullptr;
 inline DeallocateFn default_deallocate = nullptr;
+#endif
 
 inline void require(bool condition, const char *problem) {
     if (condition) return;
@@ -564,7 +571,7 @@ protected:
             device_memory.reset();
         }
         if (!device_memory && buf.device) {
-            device_memory = std::make_shared<DeviceMemory>(buf, BufferDeviceOwnership::Allocated);
+            device_memory.reset(new DeviceMemory(buf, BufferDeviceOwnership::Allocated));
         }
         return device_memory;
     }
@@ -572,7 +579,7 @@ protected:
     int adopt_device(BufferDeviceOwnership how, int error = 0) {
         if (error || !buf.device) return error;
         if (device_memory) device_memory->note_released();
-        device_memory = std::make_shared<DeviceMemory>(buf, how);
+        device_memory.reset(new DeviceMemory(buf, how));
         return 0;
     }
 
@@ -631,8 +638,8 @@ private:
                               : device->device_slice(nullptr, &whole.buf, sliced, position, &buf);
         if (error) return;
         const std::shared_ptr<DeviceMemory> &parent = whole.shared_device_memory();
-        device_memory = std::make_shared<DeviceMemory>(buf, BufferDeviceOwnership::Cropped,
-                                                       parent->whole ? parent->whole : parent);
+        device_memory.reset(new DeviceMemory(buf, BufferDeviceOwnership::Cropped,
+                                             parent->whole ? parent->whole : parent));
     }
 
     using Release = int (*halide_device_interface_t::*)(void *, halide_buffer_t *);

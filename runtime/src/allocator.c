@@ -51,10 +51,13 @@ static inline struct shelf *own_shelf(void) {
 }
 
 static inline bool try_lock_shelf(struct shelf *shelf) {
-    return !atomic_exchange_explicit(&shelf->is_locked, true, memory_order_acquire);
+    if (atomic_exchange_explicit(&shelf->is_locked, true, memory_order_acquire)) return false;
+    note_acquire(shelf);
+    return true;
 }
 
 static inline void unlock_shelf(struct shelf *shelf) {
+    note_release(shelf);
     atomic_store_explicit(&shelf->is_locked, false, memory_order_release);
 }
 

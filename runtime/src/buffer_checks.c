@@ -59,11 +59,12 @@ static inline int check_shape(halogen_frame *frame, const halide_filter_argument
         }
         span = min64(span + abs64((int64_t)dim.stride * (dim.extent - 1)), MAX_SPAN_BYTES + 1);
     }
-    if (!buffer->host) return 0;
+    if (asks_for_bounds(buffer)) return 0;
     struct byte_range range = host_bytes(buffer);
     uintptr_t host = (uintptr_t)buffer->host;
     bool fits = span * element_bytes(buffer->type) <= MAX_SPAN_BYTES;
-    if (UNLIKELY(!fits || range.begin > host || range.end <= host) && !is_empty(buffer)) {
+    bool wraps = host && (range.begin > host || range.end <= host);
+    if (UNLIKELY(!fits || wraps) && !is_empty(buffer)) {
         return refuse_argument(frame, argument, halide_error_code_buffer_allocation_too_large,
                                "has extents and strides that reach outside the address space.",
                                NULL);

@@ -37,12 +37,37 @@ static const char *find_driver_functions(void) {
     return NULL;
 }
 
+/* Unloading a library must free what it has on the GPU. Exit need not, and by then the driver may
+ * have shut down. Only at exit do the functions that are registered for it precede destructors. */
+static bool has_destructors; /* which the JIT would not run */
+static bool has_run_exit_functions, is_unloading;
+
+__attribute__((constructor)) static void note_loading(void) { has_destructors = true; }
+__attribute__((destructor)) static void note_ending(void) {
+    is_unloading = !has_run_exit_functions;
+}
+static void note_exit(void *unused) { (void)unused, has_run_exit_functions = true; }
+
+static void watch_exit(void) {
+    extern int __cxa_atexit(void (*)(void *), void *, void *);
+    extern void *__dso_handle;
+    if (has_destructors) __cxa_atexit(note_exit, NULL, &__dso_handle);
+}
+
+LAST_DESTRUCTOR static void vacate_primary_contexts(void) {
+    if (!is_unloading || !is_driver_loaded) return;
+    for (int index = 0; index < MOST_GPUS; index++) vacate_context(primaries[index].context);
+}
+
 static int load_driver(halogen_frame *frame) {
     if (is_driver_loaded) return 0;
     os_lock(&cuda_mutex);
     const char *problem = find_driver_functions();
     int result = problem ? 0 : driver.cuInit(0);
-    is_driver_loaded = !problem && !result;
+    if (!problem && !result && !is_driver_loaded) {
+        watch_exit();
+        is_driver_loaded = true;
+    }
     os_unlock(&cuda_mutex);
     if (problem) {
         return halogen_fail(frame, halide_error_code_gpu_device_error,
@@ -85,6 +110,15 @@ static void release_primary_context(void *context) {
         primaries[index].context = NULL;
     }
     os_unlock(&cuda_mutex);
+}
+
+static void vacate_context(void *context) {
+    void *popped;
+    if (!context || driver.cuCtxPushCurrent_v2(context) != 0) return;
+    driver.cuCtxSynchronize();
+    unload_kernels(context);
+    driver.cuCtxPopCurrent_v2(&popped);
+    if (!device_trim(context)) release_primary_context(context);
 }
 
 static int halide_default_cuda_acquire_context(void *user_context, void **context, bool create) {

@@ -75,14 +75,9 @@ static int cuda_device_sync(void *user_context, halide_buffer_t *buffer) {
 
 static void cuda_device_release(void *user_context, const halide_device_interface_t *device) {
     (void)device;
-    void *context = NULL, *popped;
+    void *context = NULL;
     if (!is_driver_loaded || halide_cuda_acquire_context(user_context, &context, false)) return;
-    if (context && driver.cuCtxPushCurrent_v2(context) == 0) {
-        driver.cuCtxSynchronize();
-        unload_kernels(context);
-        driver.cuCtxPopCurrent_v2(&popped);
-        if (!device_trim(context)) release_primary_context(context);
-    }
+    vacate_context(context);
     halide_cuda_release_context(user_context);
 }
 

@@ -78,7 +78,8 @@ static int session_close(struct session *session, int error);
 /* Unless the driver's result is 0, reports "could not ACTION SUBJECT" and returns the code. */
 static int check_driver(halogen_frame *frame, int result, int code, const char *action,
                         const char *subject);
-static void release_primary_context(void *context);
+/* Frees the kernels and the idle memory of a context, and lets go of it if nothing else is left. */
+static void vacate_context(void *context);
 
 /* ---- cuda_pool.c */
 

@@ -141,14 +141,22 @@ static uint64_t hash_elements(uint64_t hash, const halide_buffer_t *buffer, int 
     }
     halide_dimension_t dim = buffer->dim[dimensions - 1];
     hash = hash_word(hash, (uint64_t)(uint32_t)dim.min << 32 | (uint32_t)dim.extent);
-    for (int64_t i = 0; i < dim.extent; i++) {
+    /* With a stride of 0, a few bytes can stand for more elements than could ever be visited. */
+    int64_t count = dim.stride ? dim.extent : min64(dim.extent, 1);
+    hash = hash_word(hash, (uint64_t)count);
+    for (int64_t i = 0; i < count; i++) {
         hash = hash_elements(hash, buffer, dimensions - 1, first + i * dim.stride * bytes);
     }
     return hash;
 }
 
 EXPORT void halogen_memo_digest(const halide_buffer_t *buffer, int64_t *digest) {
-    *digest = (int64_t)hash_elements(1, buffer, buffer->dimensions, buffer->host);
+    if (is_empty(buffer)) {
+        size_t bytes = (size_t)buffer->dimensions * sizeof *buffer->dim;
+        *digest = (int64_t)hash_bytes(1, buffer->dim, bytes);
+    } else {
+        *digest = (int64_t)hash_elements(1, buffer, buffer->dimensions, buffer->host);
+    }
 }
 
 EXPORT void halide_memoization_cache_set_size(int64_t bytes) {

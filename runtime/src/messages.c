@@ -4,6 +4,7 @@
 static void text_start(struct text *text) {
     text->characters = text->first_characters;
     text->capacity = sizeof text->first_characters;
+    text->is_cut_short = false;
     text->characters[text->length = 0] = '\0';
 }
 
@@ -23,6 +24,7 @@ static void text_append(struct text *text, const void *data, size_t bytes) {
             text->capacity = capacity;
         } else {
             bytes = text->capacity - text->length - 1;
+            text->is_cut_short = true;
         }
     }
     if (bytes) memcpy(text->characters + text->length, data, bytes);
@@ -89,7 +91,7 @@ static void text_send_to_print(struct text *text, void *user_context) {
 }
 
 static bool text_send_to_file(struct text *text, int descriptor) {
-    bool written = os_write(descriptor, text->characters, text->length);
+    bool written = !text->is_cut_short && os_write(descriptor, text->characters, text->length);
     text_end(text);
     return written;
 }

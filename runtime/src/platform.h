@@ -63,8 +63,9 @@ static inline int64_t rough_clock(void) {
 #endif
 }
 
-/* The runtime is shipped compiled, so an application's ThreadSanitizer cannot see its atomics. These
- * tell it that what a thread did before one call precedes what another does after the other. */
+/* The runtime is shipped compiled, so an application's ThreadSanitizer cannot see its atomics.
+ * These tell it that what a thread did before one call precedes what another does after the other.
+ */
 #if defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
 __attribute__((weak)) void __tsan_release(void *object);
 __attribute__((weak)) void __tsan_acquire(void *object);

@@ -91,12 +91,14 @@ static void visit(struct loop *loop, unsigned home, const struct loop *awaited) 
     __builtin_prefetch(&loop->ranges[home % MAX_RANGES], 1);
     loop->visitors++;
     if (pool.open & loop_bit(loop)) {
+        note_acquire(&loop->tasks);
         unsigned cursor = 0;
         while (!awaited || LOAD_RELAXED(awaited->visitors)) {
             if (run_chunk(loop, home, &cursor)) continue;
             close_loop(loop);
             break;
         }
+        note_release(loop);
     }
     if (--loop->visitors == 0 && loop->owner_sleeps) {
         lock(LOCK_POOL);
@@ -185,6 +187,7 @@ static struct loop *pool_offer(const struct tasks *tasks, int helpers, int64_t c
         STORE_RELAXED(loop->ranges[i].next, first);
         loop->ranges[i].end = first + size / ranges + (i < size % ranges);
     }
+    note_release(&loop->tasks);
     pool.open |= loop_bit(loop);
     return loop;
 }
@@ -250,6 +253,7 @@ static int pool_finish(struct loop *loop) {
         close_loop(loop);
     }
     wait_for_visitors(loop);
+    note_acquire(loop);
     int error = LOAD_RELAXED(loop->error);
     pool.taken &= ~loop_bit(loop);
     return error;

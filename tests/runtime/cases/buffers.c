@@ -36,6 +36,9 @@ TEST(each_bad_buffer_gets_its_code_and_message) {
                 "outside the address space");
     CHECK_FAILS(check(BUFFER(UINT(8), 16, {0, 4, 1}, {0, 4, -8}), good), -5,
                 "outside the address space");
+    bad = BUFFER(UINT(8), NULL, {0, 4, 1}, {0, INT32_MAX, INT32_MAX});
+    bad->device = 1;
+    CHECK_FAILS(check(bad, good), -5, "outside the address space");
 
     bad = PLAIN(pixels);
     bad->device = 1;

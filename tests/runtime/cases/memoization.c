@@ -62,3 +62,19 @@ TEST(threads_share_the_cache) {
     halide_memoization_cache_set_size(20 * ENTRY_BYTES);
     CHECK(halogen_parallel_for(FRAME, use_cache, 20000, NULL) == 0);
 }
+
+static int64_t digest_of(const halide_buffer_t *buffer) {
+    int64_t digest;
+    halogen_memo_digest(buffer, &digest);
+    return digest;
+}
+
+TEST(a_digest_visits_no_more_elements_than_memory_holds) {
+    uint8_t pixel = 1;
+    halide_buffer_t *everywhere = BUFFER(UINT(8), &pixel, {0, INT32_MAX, 0}, {0, INT32_MAX, 0});
+    int64_t before = digest_of(everywhere);
+    pixel = 2;
+    CHECK(digest_of(everywhere) != before);
+    CHECK(digest_of(BUFFER(UINT(8), NULL, {0, 0, 1}, {0, INT32_MAX, 1}, {0, INT32_MAX, 1})) !=
+          digest_of(BUFFER(UINT(8), NULL, {7, 0, 1}, {0, INT32_MAX, 1}, {0, INT32_MAX, 1})));
+}
