@@ -9,20 +9,19 @@ from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Call, ErrorCode, If, Return
 from halogen_build.ir.types import U64
+from halogen_build.lower.caller_advice import advice_on_region, advice_on_stride
 from halogen_build.lower.debug_log import DebugLog
 from halogen_build.lower.extern import words
 from halogen_build.lower.layout import extent_of
 from halogen_build.lower.messages import at, check, require
 from halogen_build.lower.output_sizes import size_rules
+from halogen_build.lower.overflow import overflow_checks
 from halogen_build.lower.plan import Box, Buffer, Dimension, Func, Span
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.regions import Region, Regions
 from halogen_build.lower.sharing import sharing_of_arguments
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import TargetFeature
-
-_INPUT_HINT = "Pass a larger input or a smaller output, or read it through a boundary condition."
-_OUTPUT_HINT = "Its updates, its bounds or another output need all of that region."
 
 
 class Entry:
@@ -52,7 +51,8 @@ class Entry:
         has = plan.context.target.has_feature
         runtime = "halogen_cuda" if has(TargetFeature.CUDA) else "halogen"
         is_query = graph.new_symbol("is_bounds_query")
-        checks = (*self._scalar_checks(), *self._shape_checks(), *self._region_checks())
+        checks = self._scalar_checks() + self._shape_checks()
+        checks += overflow_checks(plan, self.regions) + self._region_checks()
         answers = () if has(TargetFeature.NoBoundsQuery) else self._answers()
         if has(TargetFeature.NoBoundsQuery):
             message = "a buffer has no memory, and this library was built with no_bounds_query."
@@ -159,7 +159,7 @@ class Entry:
                 if name == "stride":
                     # A stride that is never stepped along can be anything, and in NumPy it is.
                     holds = graph.any((holds, graph.le(given.extent, 1), is_empty))
-                    hint = f" To accept any, call dim({d}).set_stride(hl.Expr()) on it."
+                    hint = advice_on_stride(buffer.parameter, d)
                 message = (
                     f"{buffer.name} has {name} ",
                     actual,
@@ -192,7 +192,7 @@ class Entry:
             if box == given:
                 continue
             if buffer in positions:
-                hint = graph.string(_OUTPUT_HINT if buffer.parameter.is_output else _INPUT_HINT)
+                hint = graph.string(advice_on_region(buffer.parameter, self._plan.calls))
                 arguments = (
                     self._argv,
                     positions[buffer],
@@ -242,13 +242,13 @@ class Entry:
     def _answers(self) -> Block:
         """Without the elements that bounds depend on, the answer covers any values of them."""
         exact, is_blind = self._answers_from(self.regions), self._plan.fixed_reads.is_any_missing()
-        if is_blind.constant == 0 or self.regions.queries:
+        if is_blind.constant == 0:
             return exact
         try:
             widest = self._solved(Regions(self._plan, reads_elements=False))
         except HalideError:
             return exact  # No region would.
-        return (If(is_blind, self._answers_from(widest), exact),)
+        return (If(is_blind, (*widest.queries, *self._answers_from(widest)), exact),)
 
     def _answers_from(self, regions: Regions) -> Block:
         graph, needed = self._graph, self._needed(regions)
@@ -270,6 +270,7 @@ class Entry:
             },
         )
         grow = substitution(graph, grown)
+        checks: Block = ()
         calls = []
         for buffer, position in self._arguments():
             proposed: dict[Node, Node] = {}
@@ -285,8 +286,9 @@ class Entry:
                     extent = extent_of(graph, Span(first, last))
                     proposed[given.extent] = graph.select(live, extent, graph.zero)
             shape = words(graph, self._shape_from(buffer, proposed))
+            checks += self._plan.fixed_reads.answer_checks(buffer, shape, regions.queries)
             calls.append(Call("halogen_answer_query", (self._argv, position, shape), can_fail=True))
-        return tuple(calls)
+        return (*checks, *calls)
 
     def _shape_from(self, buffer: Buffer, proposed: dict[Node, Node]) -> list[Node]:
         """Applies a buffer's constraints to proposed bounds, and packs the free strides densely."""

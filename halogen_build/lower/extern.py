@@ -8,10 +8,11 @@ from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.rewrite import guarded
 from halogen_build.ir.node import Node, Storage
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Allocate, Block, Call, Let, Statement
-from halogen_build.ir.types import HANDLE, I64, Type
+from halogen_build.ir.statements import Allocate, Block, Call, ErrorCode, Let, Statement
+from halogen_build.ir.types import HANDLE, I32, I64, Type
 from halogen_build.lower.arguments import read_dimension
 from halogen_build.lower.layout import Layout, extent_of
+from halogen_build.lower.messages import check
 from halogen_build.lower.plan import Box, Buffer, Func, Source, Span
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.unfolding import unfolded
@@ -130,9 +131,23 @@ def call_extern(
     def call(layouts: Mapping[Source, Layout]) -> Block:
         descriptors = Descriptors(graph)
         passed = {s: descriptors.of_values(s, layouts[s], box) for s, box in boxes.items()}
-        return (*descriptors.statements, _call(plan, func, passed, tuple(layouts[func].storages)))
+        checks = [c for s, box in boxes.items() for c in _describable(graph, s, layouts[s], box)]
+        written = tuple(layouts[func].storages)
+        return (*checks, *descriptors.statements, _call(plan, func, passed, written))
 
     return unfolded(plan.context, boxes, layouts, func, call)
+
+
+def _describable(graph: Graph, source: Source, layout: Layout, box: Box) -> Block:
+    if isinstance(source, Buffer):
+        return ()
+    sizes = [*layout.strides[0], *(extent_of(graph, span) for span in box)]
+    fits = graph.all(graph.le(size, I32.max) for size in sizes)
+    message = (
+        f"{source.name} is too large to pass to an extern function: an extent or a stride does "
+        "not fit in 32 bits. Compute it at an inner loop."
+    )
+    return check(graph, fits, ErrorCode.EXTENTS_TOO_LARGE, message)
 
 
 def _call(

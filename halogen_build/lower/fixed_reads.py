@@ -1,15 +1,18 @@
 """Elements of inputs at a fixed place, as in image[x + offsets[0]] or RDom([(0, count[0])]).
 
 Such an element has one value for the whole call. It is read on entry, so that bounds can use it
-as they use a parameter. That comes before the bounds checks, so one that is missing counts as 0.
+as they use a parameter. That comes before the bounds checks, so one that is missing counts as 0
+until they refuse the call. A bounds query is never answered from such a 0.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from halogen_build.algebra.intervals import Interval
 from halogen_build.ir.node import READS_MEMORY, Node, Symbol, depends_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, Call, ErrorCode, Let
+from halogen_build.ir.statements import Block, Call, ErrorCode, Let, Statement, all_values, bound_in
 from halogen_build.ir.types import HANDLE, INDEX, U64
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.arguments import Arguments, field
@@ -96,22 +99,58 @@ class FixedReads:
         return checks
 
     def is_any_missing(self) -> Node:
-        """Whether a buffer that is read has no memory, as in a bounds query."""
-        return self._graph.any(self._has_no_memory(buffer) for _, buffer, _ in self._reads)
+        """Whether an element is outside its buffer, or that has no memory, as in a bounds query."""
+        graph = self._graph
+        return graph.negation(graph.all(self._exists(*read[1:]) for read in self._reads))
+
+    def answer_checks(self, asker: Buffer, answer: Node, queries: Sequence[Statement]) -> Block:
+        """Refuses a bounds query whose answer would rest on a missing element.
+
+        What `queries` bind, the answers of extern stages, may rest on all that they are given.
+        """
+        graph, depends = self._graph, answer.depends
+        if not self._reads:
+            return ()
+        if depends & bound_in(tuple(queries)):
+            depends |= depends_of(all_values(tuple(queries)))
+        present: dict[Buffer, Node] = {}
+        for symbol, buffer, site in reversed(self._reads):
+            if depends & symbol.bit:
+                depends |= depends_of(site)
+                exists = self._exists(buffer, site)
+                present[buffer] = graph.all((present.get(buffer, graph.true), exists))
+        device = field(graph, U64, self._arguments.pointer(asker.parameter), 0)
+        asks = graph.all((self._has_no_memory(asker), graph.eq(device, 0)))
+        checks: Block = ()
+        for buffer, exists in present.items():
+            message = (
+                f"a bounds query cannot give the region of {asker.name}, because that depends on "
+                f"an element of {buffer.name} which was not passed. Give {buffer.name} its memory "
+                "and values first, or limit the value with hl.clamp where it is a subscript."
+            )
+            is_known = graph.any((graph.negation(asks), exists))
+            checks += check(graph, is_known, ErrorCode.HOST_IS_NULL, message)
+        return checks
 
     def _has_no_memory(self, buffer: Buffer) -> Node:
         graph = self._graph
         return graph.eq(graph.make(Op.REINTERPRET, U64, (graph.address(buffer.storage),)), 0)
 
+    def _exists(self, buffer: Buffer, site: tuple[Node, ...]) -> Node:
+        graph = self._graph
+        exists = graph.negation(self._has_no_memory(buffer))
+        for coordinate, dim in zip(site, buffer.given, strict=True):
+            position = graph.sub(coordinate, dim.min)
+            exists = graph.all((exists, graph.le(0, position), graph.lt(position, dim.extent)))
+        return exists
+
     def bindings(self, any_buffer: Parameter) -> Block:
         """In place of a missing element, they read and ignore the descriptor of that buffer."""
         graph, lets = self._graph, []
         for symbol, buffer, site in self._reads:
-            offset, exists = graph.zero, graph.negation(self._has_no_memory(buffer))
+            offset, exists = graph.zero, self._exists(buffer, site)
             for coordinate, dim in zip(site, buffer.given, strict=True):
-                position = graph.sub(coordinate, dim.min)
-                exists = graph.all((exists, graph.le(0, position), graph.lt(position, dim.extent)))
-                offset = graph.add(offset, graph.mul(position, dim.stride))
+                offset = graph.add(offset, graph.mul(graph.sub(coordinate, dim.min), dim.stride))
             element = graph.address(buffer.storage, offset)
             pointer = graph.select(exists, element, self._arguments.pointer(any_buffer))
             read = field(graph, symbol.type, pointer, 0)

@@ -29,6 +29,16 @@ class Region(NamedTuple):
     used: Node  # Whether any value read is used. If not, it needs memory but no computing.
 
 
+class Subscripts(NamedTuple):
+    """Where a stage touches a source, and the bounds that its region was found from."""
+
+    stage: Stage
+    source: Source
+    coordinates: list[list[Node]]
+    intervals: Intervals
+    live: Node
+
+
 @dataclass
 class Need:
     asked: Region  # By its consumers.
@@ -48,6 +58,7 @@ class Regions:
         self.needs: dict[Func, Need] = {}
         # Bounds queries of extern Funcs, which bind symbols that the regions use.
         self.queries: list[Statement] = []
+        self.subscripts: list[Subscripts] = []
 
     def demand(self, source: Source, region: Region) -> None:
         """Even a region that is never live counts, since its reader still needs a layout."""
@@ -63,9 +74,12 @@ class Regions:
         for source, footprint in stage.reads.items():
             if source is not stage.func:
                 intervals, is_reached = intervals_for(footprint.is_tested)
-                box = self._box(intervals, footprint.coordinates, stage, source)
+                is_read = graph.all((live, is_reached))
+                box = self._box(
+                    Subscripts(stage, source, footprint.coordinates, intervals, is_read)
+                )
                 is_used = graph.all((used, self._may_be_used(footprint, stage, spans)))
-                self.demand(source, Region(box, graph.all((live, is_reached)), is_used))
+                self.demand(source, Region(box, is_read, is_used))
 
     def solve(
         self, funcs: Sequence[Func], adjust: Callable[[Func, Region], Region] | None = None
@@ -117,7 +131,7 @@ class Regions:
             runs = graph.all(graph.lt(0, each.extent) for each in stage.reductions)
             self.run_stage(stage, spans, graph.all((live, runs)), used)
             if stage.index and stage.writes:
-                own = partial(self._own_region, stage, box, spans, runs)
+                own = partial(self._own_region, stage, box, spans, runs, live)
                 touched.append(own(stage.written, False))
                 if footprint := stage.reads.get(func):
                     read = own(footprint.coordinates, footprint.is_tested)
@@ -130,13 +144,16 @@ class Regions:
         box: Box,
         spans: Mapping[str, Span],
         runs: Node,
+        live: Node,
         sites: list[list[Node]],
         is_tested: bool,
     ) -> Region:
         intervals, is_reached = self._intervals(stage, spans, is_tested)
-        found = self._box(intervals, sites, stage, stage.func)
+        runs = self._graph.all((runs, is_reached))
+        is_touched = self._graph.all((live, runs))
+        found = self._box(Subscripts(stage, stage.func, sites, intervals, is_touched))
         box = tuple(box[d] if d in stage.pure else span for d, span in enumerate(found))
-        return Region(box, self._graph.all((runs, is_reached)), self._graph.true)
+        return Region(box, runs, self._graph.true)
 
     def _intervals(
         self, stage: Stage, spans: Mapping[str, Span], is_tested: bool
@@ -163,9 +180,9 @@ class Regions:
                 is_reached = graph.all((is_reached, graph.le(low, high)))
         return narrowed, is_reached
 
-    def _box(
-        self, intervals: Intervals, coordinates: list[list[Node]], stage: Stage, source: Source
-    ) -> Box:
+    def _box(self, subscripts: Subscripts) -> Box:
+        self.subscripts.append(subscripts)
+        stage, source, coordinates, intervals, _ = subscripts
         spans = []
         for dimension, taps in enumerate(coordinates):
             found = []

@@ -32,3 +32,5 @@ int wait_for_python(halide_buffer_t *out) {
     *at(out, 0) = python_has_answered;
     return 0;
 }
+
+int do_nothing(halide_buffer_t *out) { return 0; }

@@ -75,3 +75,28 @@ def test_python_runs_during_a_call(library):
             time.sleep(0.001)
         ctypes.c_int.in_dll(library, "python_has_answered").value = 1
     assert result.result()[0] == 1
+
+
+@pytest.mark.parametrize("in_rdom", [False, True])
+def test_a_query_does_not_guess_a_missing_element(in_rdom):
+    source, shifts = hl.ImageParam(hl.Int(32), 1), hl.ImageParam(hl.UInt(8), 1, "shifts")
+    stage, out = doubled(source, 3).compute_root(), hl.Func()
+    out[x] = hl.sum(stage[x + hl.RDom([(shifts[0], 1)])]) if in_rdom else stage[x + shifts[0]]
+    run, result = out.compile_to_callable([source, shifts]), np.zeros(9, np.int32)
+    asked, missing = (hl.Buffer.make_bounds_query(each.type(), [1]) for each in (source, shifts))
+    if in_rdom:
+        with pytest.raises(hl.HalideError, match="an element of shifts"):
+            run(asked, missing, result)
+    else:
+        run(asked, missing, result)
+        assert asked.spans == [(3, 9 + 255, 1)]
+    run(asked, np.array([5], np.uint8), result)
+    assert asked.spans == [(8, 9, 1)]
+
+
+def test_a_stride_that_a_descriptor_cannot_hold_is_refused():
+    far, volume, out = hl.Param(hl.Int(32)), hl.Func("volume"), hl.Func()
+    volume.define_extern("do_nothing", [], hl.UInt(8), 3)
+    out[x] = volume.compute_root()[x * far, x * far, 0]
+    with pytest.raises(hl.HalideError, match="volume is too large to pass to an extern"):
+        out.compile_to_callable([far])(46341, np.zeros(2, np.uint8))

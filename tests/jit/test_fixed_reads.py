@@ -145,3 +145,21 @@ def test_a_constraint_reads_an_input():
     assert list(out) == [3, 7]
     with pytest.raises(hl.HalideError, match="has extent 3 in dimension 0, but must have 9"):
         run(np.array([9, 7, 8], np.int32), out)
+
+
+def query(*extents):
+    return hl.Buffer.make_bounds_query(hl.Int(32), extents)
+
+
+@pytest.mark.parametrize("offsets", [query(2), np.zeros(1, np.int32)], ids=["no memory", "short"])
+def test_a_query_is_refused_if_a_missing_element_could_be_anything(shifted, offsets):
+    with pytest.raises(hl.HalideError, match=r"region of source, .* an element of offsets"):
+        shifted(query(0, 0), offsets, 0, np.zeros((3, 19), np.int32))
+
+
+def test_a_query_is_refused_if_an_rdom_depends_on_a_missing_element(first_few):
+    values, out = query(0), np.zeros(9, np.int32)
+    with pytest.raises(hl.HalideError, match=r"region of values, .* an element of counts"):
+        first_few(values, hl.Buffer.make_bounds_query(hl.UInt(8), [3]), out)
+    first_few(values, np.array([2, 5, 3], np.uint8), out)
+    assert values.spans == [(5, 11, 1)]
