@@ -12,12 +12,11 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32, Type
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Function
-from halogen_build.pipeline.parameter import Parameter
+from halogen_build.pipeline.parameter import TYPICAL_EXTENTS, Parameter
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
 
-_TYPICAL_EXTENTS = (1920, 1080, 3)
 _DEEPEST_LOOKUP = 8
 _HUGE = 1e30  # Stands for infinity, which would turn sums and products into NaN.
 _UNCHANGED = (Op.LIKELY, Op.STRICT, Op.MEMOIZE_TAG)
@@ -59,7 +58,7 @@ class Estimates:
         if hasattr(buffer.value, "spans"):  # An embedded Buffer, or one that is bound for the JIT.
             span = buffer.value.spans[dimension]
             return span.min, span.min + max(span.extent, 1) - 1
-        extents = [*_TYPICAL_EXTENTS, *[1] * len(buffer.dims or ())][: len(buffer.dims or ())]
+        extents = [*TYPICAL_EXTENTS, *[1] * len(buffer.dims or ())][: len(buffer.dims or ())]
         example = ", ".join(f"(0, {each})" for each in extents)
         raise missing_estimate(buffer, f"dimension {dimension} of ", f"set_estimates([{example}])")
 

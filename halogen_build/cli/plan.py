@@ -57,11 +57,15 @@ def checked_target(text: str) -> str:
     return "".join(text.split())
 
 
+def with_autoschedule(params: dict[str, str], autoschedule: bool) -> dict[str, str]:
+    if autoschedule and params.get("autoscheduler") == "none":
+        raise HalideError("--autoschedule and autoscheduler=none contradict each other.")
+    return {"autoscheduler": "Halogen", **params} if autoschedule else params
+
+
 def plan(request: Request) -> list[Cell]:
     targets = list(dict.fromkeys(map(checked_target, request.targets)))
-    params = parse_params(request.params)
-    if request.autoschedule and params.setdefault("autoscheduler", "Halogen") == "none":
-        raise HalideError("--autoschedule and autoscheduler=none contradict each other.")
+    params = with_autoschedule(parse_params(request.params), request.autoschedule)
     kinds = parse_kinds(",".join(request.kinds)) if request.kinds else None
     if "target" in params:
         raise HalideError("The target is not a param here.", hint=f"Use -t {params['target']}.")

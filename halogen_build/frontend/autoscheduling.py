@@ -13,6 +13,7 @@ from halogen_build.autoschedule.existing import has_estimates, is_bounded, is_ob
 from halogen_build.frontend.func import Func
 from halogen_build.frontend.image_param import OutputImageParam
 from halogen_build.pipeline.function import Function
+from halogen_build.pipeline.program import UNSAVED_SCHEDULE
 from halogen_build.support.errors import HalideError, Location, suggest_spelling, user_error
 from halogen_build.support.target import Target, TargetFeature
 
@@ -90,14 +91,14 @@ def check_request(name: str, options: Mapping[str, str]) -> None:
 
 def parallelism_of(options: Mapping[str, str]) -> int:
     text = options.get("parallelism", str(USUAL_PARALLELISM))
-    if not text.isdecimal() or not int(text):
+    if not text.isdecimal() or len(text) > 9 or not int(text):
         raise user_error(f'autoscheduler.parallelism is a number of threads, not "{text}".')
     return int(text)
 
 
 def saved_schedule(path: str, target: Target) -> str | None:
     """That file, or else the target's own: a build for several writes NAME-TARGET.schedule.py."""
-    if os.path.exists(path):
+    if os.path.exists(path) or not path.isprintable():
         return path
     import glob
 
@@ -121,6 +122,8 @@ def _read(path: str) -> str:
         raise user_error(f"Cannot read the schedule {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise user_error(f"The schedule {path} is not UTF-8.") from None
+    except ValueError:
+        raise user_error(f"{path!r} cannot be the path of a schedule.") from None
 
 
 class _Named(dict[str, Value]):
@@ -129,7 +132,7 @@ class _Named(dict[str, Value]):
         raise user_error(f'The pipeline has nothing of that kind named "{name}".', hint)
 
 
-def apply_schedule(outputs: Sequence[Function], source: str, path: str = "<schedule>") -> None:
+def apply_schedule(outputs: Sequence[Function], source: str, path: str = UNSAVED_SCHEDULE) -> None:
     from halogen_build.autoschedule.identity import algorithm_digest, unique_names
 
     functions = reachable_functions(outputs)

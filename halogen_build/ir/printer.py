@@ -24,6 +24,12 @@ def module_text(module: s.Module) -> str:
     return "".join(f"{line}\n" for line in printer.lines)
 
 
+def value_text(value: Node) -> str:
+    printer = _Printer(())
+    text = printer._value(value)
+    return "; ".join([*printer.lines, text])
+
+
 class _Printer:
     def __init__(self, body: s.Block) -> None:
         roots = s.all_values(body)

@@ -9,6 +9,8 @@ from halogen_build.ir.types import Type
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import Location
 
+TYPICAL_EXTENTS = (1920, 1080, 3)  # Of a buffer that has no estimates.
+
 
 @dataclass(eq=False)
 class BufferDimension:

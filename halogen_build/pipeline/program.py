@@ -9,6 +9,9 @@ from halogen_build.pipeline.parameter import ConstantImage, Parameter
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import Location
 
+# The file in the Locations of a schedule that the autoscheduler has just written.
+UNSAVED_SCHEDULE = "<schedule>"
+
 
 @dataclass(frozen=True, eq=False)
 class Requirement:

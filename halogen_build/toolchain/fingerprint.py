@@ -17,8 +17,8 @@ from halogen_build.support.errors import InternalError, Location
 from halogen_build.support.target import Target
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
-# These only make Programs, run them or ask for them to be built.
-_LAYERS_THAT_MAKE_NO_CODE = ("autoschedule", "frontend", "interpret", "tune", "cli")
+# These only make Programs, run them, explain them or ask for them to be built.
+_LAYERS_THAT_MAKE_NO_CODE = ("autoschedule", "explain", "frontend", "interpret", "tune", "cli")
 
 # A word that stands for a value, and the values inside it.
 Description = tuple[str, Sequence[object]]

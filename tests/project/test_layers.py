@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[2] / "halogen_build"
 LAYERS = [
     *("support", "ir", "algebra", "pipeline", "analysis", "interpret", "lower", "codegen"),
-    *("toolchain", "autoschedule", "frontend", "trial", "tune", "check", "cli"),
+    *("explain", "toolchain", "autoschedule", "frontend", "trial", "tune", "check", "cli"),
 ]
 
 

@@ -1,0 +1,83 @@
+"""One lowering of a pipeline, with its arguments at their typical values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import cast
+
+from halogen_build.explain.sizes import Sizes
+from halogen_build.explain.tally import Tally
+from halogen_build.ir.node import READS_MEMORY, Node, Storage
+from halogen_build.ir.statements import Block, For, LoopStyle, Statement, Store, walk
+from halogen_build.ir.walk import postorder
+from halogen_build.lower.plan import Box, Func, Stage
+from halogen_build.lower.record import Record
+from halogen_build.pipeline.function import Function
+
+# A definition, which is the same in every lowering and in every copy of a private Func.
+StageKey = tuple[Function, int]
+Bounds = list[tuple[int, int]]  # The first and last coordinates.
+
+
+class Lowered:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.sizes = Sizes(record.plan)
+        self.tally = Tally(self.sizes.values, record.nest)
+        kept = set(record.plan.funcs)
+        self.owners: dict[Storage, Func] = {
+            storage: func
+            for func, layout, _ in record.layouts
+            if func in kept
+            for storage in layout.storages
+        }
+        # The lanes of the vectorized loop around each stage. A version that runs has the last word.
+        self.widths: dict[StageKey, int] = {}
+        loops = (each for each in walk(record.nest) if isinstance(each, For))
+        for loop in sorted(loops, key=lambda each: self.tally.runs[each] != 0):
+            if loop.style is LoopStyle.VECTORIZED:
+                self.widths |= {key_of(s): loop.extent.constant for _, s in stores_in(loop.body)}
+
+    def bounds(self, boxes: Iterable[Box]) -> Bounds | None:
+        """Of the smallest box around those given."""
+        around: Bounds | None = None
+        for box in boxes:
+            ends = [self.sizes.values.number(end) for span in box for end in span]
+            known = [int(end) for end in ends if end is not None]
+            if len(known) < len(ends):
+                return None
+            found = list(zip(known[::2], known[1::2], strict=True))
+            pairs = zip(found, around or found, strict=True)
+            around = [(min(a[0], b[0]), max(a[1], b[1])) for a, b in pairs]
+        return around
+
+
+def extents_of(bounds: Bounds) -> list[int]:
+    return [max(last - first + 1, 0) for first, last in bounds]
+
+
+def volume_of(bounds: Bounds) -> int:
+    return math.prod(extents_of(bounds))
+
+
+def stage_of(statement: Statement) -> Stage | None:
+    """The stage whose values a statement writes."""
+    return cast("Stage | None", statement.stage) if isinstance(statement, Store) else None
+
+
+def key_of(stage: Stage) -> StageKey:
+    """An opening stands among its update's loops, but is the Func's first definition."""
+    is_opening = stage.func.stages[stage.index] is not stage
+    return stage.func.function, 0 if is_opening else stage.index
+
+
+def reads_in(values: Iterable[Node]) -> list[Node]:
+    """The parts of some values that depend on memory."""
+    return list(postorder(values, lambda node: not node.depends & READS_MEMORY))
+
+
+def stores_in(block: Block) -> Iterator[tuple[Store, Stage]]:
+    for statement in walk(block):
+        if stage := stage_of(statement):
+            yield cast(Store, statement), stage
