@@ -36,31 +36,33 @@ class Comparison:
             for branch in branches_of(definition.schedule)
         )
 
-    def accepts(
+    def agrees(self, got: Results, wanted: Results) -> bool:
+        return not _count(got, wanted, _CLOSE if self._has_floats else 0)
+
+    def is_only_rounding(
         self,
-        got: Results,
         wanted: Results,
         strict: Callable[[], Results],
         strict_and_plain: Callable[[], Results],
     ) -> bool:
         """The last two give the results under strict_float, with the schedule and without it."""
-        if not _count(got, wanted, _CLOSE if self._has_floats else 0):
-            return True
         if not self._has_floats:
-            return False
-        size = sum(array.size for array in wanted)
-        if _count(got, wanted, _FAR, steps=1) > max(size / 2, _ENOUGH_TO_TELL):
             return False
         if not _count(exact := strict(), wanted, 0):
             return True
-        # The evaluator's math functions are more exact than ours, and it never regroups a sum.
+        # The evaluator never regroups a sum, and its math functions are more exact than ours.
+        few = _SHARE_OF_FEW * sum(array.size for array in wanted)
         if self._regroups:
-            return _count(exact, wanted, _FAR, steps=1) <= _SHARE_OF_FEW * size
+            return _count(exact, wanted, _FAR, steps=1) <= few
         return (
             self._has_math
-            and _count(exact, wanted, _FAR) <= _FEW + _SHARE_OF_FEW * size
+            and _count(exact, wanted, _FAR) <= few + _FEW
             and not _count(exact, strict_and_plain(), 0)
         )
+
+    def is_mostly_far(self, got: Results, wanted: Results) -> bool:
+        half = sum(array.size for array in wanted) / 2
+        return _count(got, wanted, _FAR, steps=1) > max(half, _ENOUGH_TO_TELL)
 
     def describe(self, got: Results, wanted: Results, shapes: Shapes) -> str:
         """The first wrong value, and how many there are."""

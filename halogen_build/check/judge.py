@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import os
-import subprocess
-import sys
-from collections.abc import Callable, Mapping
-from enum import Enum
-from functools import cache, cached_property, partial
+import signal
+from collections.abc import Mapping
+from enum import Enum, auto
+from functools import cache, partial
 from typing import NamedTuple
 
 from halogen_build.check.cases import Case
 from halogen_build.check.comparison import Comparison, Results
 from halogen_build.check.libraries import Library, NativeLibrary, load_library
 from halogen_build.check.operands import Operands, Ranges
-from halogen_build.check.schedules import with_plain_schedule, with_races_in_lockstep
+from halogen_build.check.plain import with_plain_schedule
+from halogen_build.check.races import in_lockstep, may_race
 from halogen_build.check.shapes import Shapes
 from halogen_build.check.signature import Number, Signature
 from halogen_build.frontend.buffer_memory import offset_range
 from halogen_build.ir.statements import ErrorCode
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import HalideError, InternalError
-from halogen_build.support.target import Target, TargetFeature, get_host_target
+from halogen_build.support.target import Target, get_host_target
+from halogen_build.support.target import TargetFeature as Feature
 from halogen_build.toolchain.workers import WorkerDiedError
 from halogen_build.trial.emulation import CannotRunError
 from halogen_build.trial.guarded_scratch import OUT_OF_MEMORY, overruns
-from halogen_build.trial.isolation import TimeLimitError, within
+from halogen_build.trial.isolation import Sandbox, TimeLimitError
 
 _MOST_ELEMENTS = 1 << 24
 _NO_GPU = -29
@@ -37,6 +37,7 @@ class Verdict(Enum):
     DECLINED = "declined"  # By the algorithm, or by a constraint of the user's.
     SKIPPED = "skipped"  # It takes too much memory or time to check.
     WRONG_VALUE = "wrong value"
+    UNSTABLE = "unstable"  # Float rounding has moved most of the values a long way.
     REFUSED = "refused"
     CRASH = "crash"
     STRAY_WRITE = "stray write"
@@ -71,69 +72,102 @@ def _decided(verdict: Verdict, message: str) -> _DecidedError:
     return error
 
 
+class _Role(Enum):
+    """What computes a case's results."""
+
+    REFERENCE = auto()
+    REFERENCE_IN_LOCKSTEP = auto()
+    SCHEDULED = auto()
+    STRICT = auto()
+    PLAIN = auto()
+    STRICT_AND_PLAIN = auto()
+
+
 class Judge:
-    """No pipeline computes anything in this process, so a crash is only a verdict."""
+    """No pipeline computes anything in this process, so a crash is only a verdict.
+
+    Use it in a `with`.
+    """
 
     def __init__(self, program: Program, target: Target, settings: Settings) -> None:
-        self._program, self._target, self._settings = program, target, settings
-        self._libraries = {"": load_library(program, target)}
-        if lockstep := with_races_in_lockstep(program):
-            self._libraries[" This happens when its threads keep in step."] = load_library(
-                lockstep, target
-            )
+        self._program, self._settings = program, settings
+        plain, host, strict = with_plain_schedule(program), get_host_target(), Feature.StrictFloat
+        self._sources = {
+            _Role.SCHEDULED: (program, target),
+            _Role.STRICT: (program, target.with_feature(strict)),
+            _Role.PLAIN: (plain, host),
+            _Role.STRICT_AND_PLAIN: (plain, host.with_feature(strict)),
+        }
+        self._may_race = may_race(program)
+        self._libraries: dict[_Role, Library] = {}
+        self._sandbox = Sandbox(self._compute)
+        self._load(_Role.SCHEDULED)
+        self._load(_Role.PLAIN)
         self.signature = Signature(program, target, settings.scalars)
         self._comparison = Comparison(program)
-        self._plain_program = with_plain_schedule(program)
-        host = get_host_target()
-        self._plain = NativeLibrary(self._plain_program, host)
         self._outcomes: dict[object, Outcome] = {}
+
+    def __enter__(self) -> Judge:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._sandbox.stop()
+
+    def _load(self, role: _Role) -> None:
+        if role not in self._libraries:
+            self._sandbox.stop()  # The next one inherits the library.
+            self._libraries[role] = load_library(*self._sources[role])
+
+    def _shapes(self, case: Case) -> Shapes:
+        return Shapes(self.signature, case, self._libraries[_Role.PLAIN])
 
     def judge(self, case: Case) -> tuple[Outcome, bool]:
         """Also says whether it is new, since constraints can make two cases the same call."""
         try:
-            shapes = Shapes(self.signature, case, self._plain)
-        except InternalError:
-            raise
+            shapes = self._shapes(case)
         except HalideError as error:
-            return Outcome(Verdict.DECLINED, error.message), True
+            return Outcome(Verdict.DECLINED, self._unnamed(error)), True
         if is_new := shapes.key() not in self._outcomes:
             try:
-                self._examine(shapes)
+                self._examine(case, shapes)
                 outcome = Outcome(Verdict.RIGHT)
             except _DecidedError as error:
                 outcome = Outcome(error.verdict, error.message, shapes.describe())
+                if error.verdict in (Verdict.WRONG_VALUE, Verdict.STRAY_WRITE):
+                    self._sandbox.stop()  # Its memory cannot be trusted now.
             self._outcomes[shapes.key()] = outcome
         return self._outcomes[shapes.key()], is_new
 
-    def _examine(self, shapes: Shapes) -> None:
+    def _examine(self, case: Case, shapes: Shapes) -> None:
         for buffer, spans in shapes.spans.items():
             if len(offset_range(spans)) > _MOST_ELEMENTS:
                 raise _decided(Verdict.SKIPPED, f"{buffer.name} would be too large.")
-        wanted = self._reference_results(shapes)
-        plain = cache(lambda: self._run(self._strict_and_plain, shapes)[0])
-        for remark, library in self._libraries.items():
-            strict = cache(lambda: self._run(self._strict, shapes))
-            for call, got in enumerate(self._run(library, shapes)):
-                # The strict library lacks the lockstep, so it cannot excuse what that finds.
-                exact = (lambda: got) if remark else (lambda: strict()[call])  # noqa: B023
-                if not self._comparison.accepts(got, wanted, exact, plain):
-                    text = self._comparison.describe(got, wanted, shapes)
-                    order = " This happens when its tasks run in reverse order." * call
-                    raise _decided(Verdict.WRONG_VALUE, text + (remark or order))
+        wanted, comparison = self._evaluate(case, _Role.REFERENCE), self._comparison
+        run = cache(partial(self._run, case))
 
-    @cached_property
-    def _strict(self) -> Library:
-        return load_library(self._program, self._target.with_feature(TargetFeature.StrictFloat))
+        def compare(call: int, remark: str) -> None:
+            if comparison.agrees(got := run(_Role.SCHEDULED)[call], wanted):
+                return
+            text = comparison.describe(got, wanted, shapes)
+            if not comparison.is_only_rounding(
+                wanted, lambda: run(_Role.STRICT)[call], lambda: run(_Role.STRICT_AND_PLAIN)[0]
+            ):
+                raise _decided(Verdict.WRONG_VALUE, text + remark)
+            if comparison.is_mostly_far(got, wanted):
+                raise _decided(Verdict.UNSTABLE, text)
 
-    @cached_property
-    def _strict_and_plain(self) -> Library:
-        host = get_host_target().with_feature(TargetFeature.StrictFloat)
-        return NativeLibrary(self._plain_program, host)
+        run(_Role.SCHEDULED)
+        if self._may_race:
+            raced = self._evaluate(case, _Role.REFERENCE_IN_LOCKSTEP)
+            if not comparison.agrees(raced, wanted):
+                text = comparison.describe(raced, wanted, shapes)
+                raise _decided(Verdict.WRONG_VALUE, f"If its threads keep in step, {text}")
+        compare(0, "")
+        compare(1, " That is on a second call, with any tasks in reverse order.")
 
-    def _reference_results(self, shapes: Shapes) -> Results:
-        operands = partial(Operands, shapes, self._settings.ranges)
+    def _evaluate(self, case: Case, role: _Role) -> Results:
         try:
-            return within(self._settings.seconds, lambda: operands().reference_results())
+            return self._sandbox.ask((role, case), self._settings.seconds)[0]
         except TimeLimitError:
             raise _decided(Verdict.SKIPPED, "The reference evaluator ran out of time.") from None
         except WorkerDiedError as death:
@@ -141,70 +175,64 @@ class Judge:
         except HalideError as error:
             raise _decided(Verdict.DECLINED, error.message) from None
 
-    def _run(self, library: Library, shapes: Shapes) -> list[Results]:
+    def _run(self, case: Case, role: _Role) -> list[Results]:
+        self._load(role)
+        # An emulator is ended by the process that started it, which must outlast it.
+        is_emulated = not isinstance(self._libraries[role], NativeLibrary)
         try:
-            return self._call(library, shapes)
-        except (_DecidedError, CannotRunError):
-            raise
+            return self._sandbox.ask((role, case), None if is_emulated else self._seconds_to_hang)
         except TimeLimitError as error:
             raise _decided(Verdict.HANG, error.message) from None
         except WorkerDiedError as death:
-            raise _decided(Verdict.CRASH, _describe_crash(death)) from None
+            if death.status >= 0:
+                raise InternalError(death.message) from None
+            if -death.status == signal.SIGKILL:  # As the system does when memory runs out.
+                raise _decided(Verdict.SKIPPED, "The process was killed.") from None
+            is_stray = -death.status in (signal.SIGSEGV, signal.SIGBUS)
+            cause = "It touched memory outside its buffers. " * is_stray
+            raise _decided(Verdict.CRASH, cause + death.message.splitlines()[-1]) from None
         except HalideError as error:
-            raise self._explain_refusal(error, shapes) from None
+            raise self._explain_refusal(error, case, role) from None
 
-    def _call(self, library: Library, shapes: Shapes) -> list[Results]:
-        """Twice: with each end of the buffers against a guard, and the tasks in either order."""
-        seconds = max(self._settings.seconds, _LEAST_SECONDS_FOR_A_CALL)
+    @property
+    def _seconds_to_hang(self) -> float:
+        return max(self._settings.seconds, _LEAST_SECONDS_FOR_A_CALL)
 
-        def call(side: str) -> Results:
-            operands = Operands(shapes, self._settings.ranges, side)
-            try:
-                library(*operands.arguments(), is_backwards=side == "start", seconds=seconds)
-            except subprocess.TimeoutExpired:
-                raise TimeLimitError(f"It was stopped after {seconds:.1f} s.") from None
-            results = operands.results()
-            if overruns:
-                raise _decided(Verdict.STRAY_WRITE, f"It wrote beside {overruns[0]}.")
-            if message := operands.stray_write():
-                raise _decided(Verdict.STRAY_WRITE, message)
-            return results
-
-        # An emulator is ended by the process that started it, which must outlast it.
-        limit = seconds if isinstance(library, NativeLibrary) else None
-        return within(limit, _silently(lambda: [call("end"), call("start")]))
-
-    def _explain_refusal(self, refusal: HalideError, shapes: Shapes) -> HalideError:
-        code, message = getattr(refusal, "code", None), refusal.message
+    def _explain_refusal(self, refusal: HalideError, case: Case, role: _Role) -> HalideError:
+        code, message = getattr(refusal, "code", None), self._unnamed(refusal)
         if code is None:
             return refusal
         if code == _NO_GPU or (code == ErrorCode.GENERIC and "processor" in message):
             return CannotRunError(message)
         if code == OUT_OF_MEMORY:
             return _decided(Verdict.SKIPPED, "Its scratch memory would be too large.")
-        if code == ErrorCode.SPECIALIZE_FAIL:
+        if code == ErrorCode.SPECIALIZE_FAIL or role is _Role.PLAIN:
             return _decided(Verdict.DECLINED, message)
         try:
-            self._call(self._plain, shapes)
-        except HalideError as error:
-            if getattr(error, "code", OUT_OF_MEMORY) != OUT_OF_MEMORY:
-                return _decided(Verdict.DECLINED, error.message)
-        return _decided(Verdict.REFUSED, message.removeprefix(f"{self._program.name}: "))
+            self._run(case, _Role.PLAIN)
+        except _DecidedError as error:
+            if error.verdict is Verdict.DECLINED:
+                return error
+        return _decided(Verdict.REFUSED, message)
 
+    def _unnamed(self, error: HalideError) -> str:
+        return error.message.removeprefix(f"{self._program.name}: ")
 
-def _silently(work: Callable[[], list[Results]]) -> Callable[[], list[Results]]:
-    """What a pipeline prints or traces is of no use here."""
-
-    def silent() -> list[Results]:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
-        return work()
-
-    return silent
-
-
-def _describe_crash(death: WorkerDiedError) -> str:
-    ending = death.message.splitlines()[-1]
-    if "Segmentation" in ending or "Bus error" in ending:
-        return f"It touched memory outside its buffers. {ending}"
-    return death.message
+    def _compute(self, request: tuple[_Role, Case]) -> list[Results]:
+        """In the sandbox. The second call has the other end of each buffer against its guard."""
+        role, case = request
+        operands = partial(Operands, self._shapes(case), self._settings.ranges)
+        if role not in self._sources:
+            timing = in_lockstep if role is _Role.REFERENCE_IN_LOCKSTEP else None
+            return [operands("end").reference_results(timing)]
+        results: list[Results] = []
+        for side in ("end", "start"):
+            memory, library = operands(side), self._libraries[role]
+            library(
+                *memory.arguments(), is_backwards=side == "start", seconds=self._seconds_to_hang
+            )
+            results.append(memory.results())
+            stray = f"It wrote beside {overruns[0]}." if overruns else memory.stray_write()
+            if stray:
+                raise _decided(Verdict.STRAY_WRITE, stray)
+        return results

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.random import Generator, default_rng
 
 from halogen_build.check.shapes import Shapes
 from halogen_build.check.signature import Number
@@ -13,6 +14,7 @@ from halogen_build.frontend.buffer import Buffer
 from halogen_build.frontend.buffer_memory import Array, Span, dtype_of, offset_range, restride
 from halogen_build.interpret.arithmetic import cast, from_stored, to_stored
 from halogen_build.interpret.evaluate import Image, evaluate
+from halogen_build.interpret.expressions import Timing
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.trial.guard_pages import guarded_empty
 
@@ -26,10 +28,10 @@ _WIDEST_NOISE = 4095  # Integers of over 16 bits are often counts or coordinates
 class Operands:
     """The same shapes always get the same noise."""
 
-    def __init__(self, shapes: Shapes, ranges: Ranges, side: str = "end") -> None:
+    def __init__(self, shapes: Shapes, ranges: Ranges, side: str) -> None:
         self._shapes, self._signature = shapes, shapes.signature
         self._memory = {each: _Memory(each, spans, side) for each, spans in shapes.spans.items()}
-        random = np.random.default_rng(0)
+        random = default_rng(0)
         for each, memory in self._memory.items():
             if not each.is_output:
                 memory.array[...] = _noise(each, memory.array.shape, ranges, random)
@@ -44,7 +46,7 @@ class Operands:
         outputs = (each for each in self._memory if each.is_output)
         return [from_stored(each.type, self._memory[each].array.copy()) for each in outputs]
 
-    def reference_results(self) -> list[Array]:
+    def reference_results(self, timing: Timing | None = None) -> list[Array]:
         program, spans = self._signature.program, self._shapes.spans
         inputs: dict[Parameter, Any] = {**self._shapes.scalars}
         if program.user_context:
@@ -55,7 +57,7 @@ class Operands:
             inputs[each] = memory.array if each.is_output else image
         firsts = (output.output_buffers[0] for output in program.outputs)
         regions = [[(span.min, span.extent) for span in spans[each]] for each in firsts]
-        groups = evaluate(program, inputs, regions, self._signature.target)
+        groups = evaluate(program, inputs, regions, self._signature.target, timing)
         return [
             from_stored(type, array)
             for output, group in zip(program.outputs, groups, strict=True)
@@ -86,9 +88,7 @@ class _Memory:
         self.buffer._become(self.array, parameter.type, spans)
 
 
-def _noise(
-    image: Parameter, shape: tuple[int, ...], ranges: Ranges, random: np.random.Generator
-) -> Array:
+def _noise(image: Parameter, shape: tuple[int, ...], ranges: Ranges, random: Generator) -> Array:
     type = image.type
     if type.is_float:
         low, high = ranges.get(image.name, (0, 1))

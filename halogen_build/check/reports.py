@@ -16,7 +16,8 @@ PASSED, FAILED, NOT_RUN, ERROR = STATUSES = "passed", "failed", "not run", "erro
 
 _HEADINGS = {
     Verdict.WRONG_VALUE: "a wrong value",
-    Verdict.REFUSED: "the schedule refuses a size",
+    Verdict.UNSTABLE: "float rounding changes most of the values",
+    Verdict.REFUSED: "refused because of the schedule",
     Verdict.CRASH: "a crash",
     Verdict.STRAY_WRITE: "a stray write",
     Verdict.HANG: "a hang",
@@ -28,6 +29,9 @@ _ADVICE = {
     PROMISE: "The promise is false here. Use hl.clamp, or if real inputs keep it, give their range"
     " as INPUT=LOW..HIGH.",
 }
+_USE_STRICT_FLOAT = (
+    "They are right under strict_float. Put hl.strict_float around the delicate part."
+)
 _OUR_FAULT = "A schedule must never cause this, so it is a fault in Halogen. Please report it."
 _NOT_IN_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -67,20 +71,22 @@ def overall_status(reports: Sequence[Report]) -> str:
 
 
 def heading(finding: Finding) -> str:
-    return f"{_HEADINGS[finding.outcome.verdict]} at {finding.case}"
+    return f"At {finding.case}: {_HEADINGS[finding.outcome.verdict]}"
 
 
 def explanation(finding: Finding) -> list[str]:
     outcome, (directives, is_finished) = finding.outcome, finding.blame
     arguments = ", ".join(f"{name} {text}" for name, text in outcome.arguments.items())
     lines = [*outcome.message.splitlines(), f"Arguments: {arguments}"]
+    if outcome.verdict is Verdict.UNSTABLE:
+        return [*lines, _USE_STRICT_FLOAT]
     for directive in directives:
         lines += filter(None, [f"Responsible: {directive}", _indented(directive.source)])
     advice = [_ADVICE[each.name] for each in directives if each.name in _ADVICE]
     if not is_finished:
         lines.append("The search for the directive ran out of time. Raise --seconds.")
     elif not directives:
-        lines.append("No directive is responsible: it also happens with those dropped that can be.")
+        lines.append("No directive is responsible: dropping them does not help.")
     if not advice and is_finished and outcome.verdict not in (Verdict.REFUSED, Verdict.HANG):
         advice = [_OUR_FAULT]
     return [*lines, *dict.fromkeys(advice)]

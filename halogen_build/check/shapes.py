@@ -82,10 +82,11 @@ class Shapes:
         outputs = self.signature.program.outputs
         bounds = {buffer: each.schedule.dims for each in outputs for buffer in each.output_buffers}
         for buffer in self.spans:
-            for dims in (bounds.get(buffer, []), buffer.dims or []):
-                for d, dim in enumerate(dims):
-                    self._satisfy(buffer, d, "min", dim.min)
-                    self._satisfy(buffer, d, "extent", dim.extent)
+            stated = [(d, dim.min, dim.extent) for d, dim in enumerate(bounds.get(buffer, ()))]
+            stated += [(d, dim.min, dim.extent) for d, dim in enumerate(buffer.dims or ())]
+            for d, first, extent in stated:
+                self._satisfy(buffer, d, "min", first)
+                self._satisfy(buffer, d, "extent", extent)
         for buffer in self.spans:
             self._lay_out(buffer)
 

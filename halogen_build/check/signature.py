@@ -111,8 +111,9 @@ class Signature:
 
     def _channels(self) -> Iterator[tuple[int, int]]:
         for axis in range(self.rank):
-            stated = [extent for (_, d), extent in self.estimates.items() if d == axis]
-            if stated and max(stated) <= _MOST_CHANNELS:
+            extents = [self.estimates.get(each) for each in self.free if each[1] == axis]
+            stated = list(filter(None, extents))
+            if stated and _are_few(stated) and (axis >= 2 or all(extents)):
                 yield axis, stated[-1]
             elif not stated and axis == 2 and _are_few(self.tiles[axis]):
                 yield axis, _USUAL_CHANNELS

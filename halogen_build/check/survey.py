@@ -54,7 +54,11 @@ class Surveyor:
                 symbol = function.extern.symbol
                 raise CannotRunError(f"The reference evaluator cannot call {symbol}, an extern.")
         self._progress("compiling")
-        judge, survey = Judge(program, self._target, self._settings), Survey()
+        with Judge(program, self._target, self._settings) as judge:
+            return self._survey(judge, sizes)
+
+    def _survey(self, judge: Judge, sizes: Sequence[tuple[int, ...]]) -> Survey:
+        survey = Survey()
         cases = [_given_case(size, judge.signature) for size in sizes]
         survey.outcomes += self._run(judge, cases or awkward_cases(judge.signature))
         if not sizes and survey.count(Verdict.DECLINED) == len(survey.outcomes):
@@ -109,8 +113,12 @@ class Surveyor:
         return case, outcome
 
     def _blame(self, case: Case, outcome: Outcome) -> Blame:
+        if outcome.verdict is Verdict.UNSTABLE:
+            return Blame([], is_finished=True)
+
         def still_fails(program: Program) -> bool:
-            other, _ = Judge(program, self._target, self._settings).judge(case)
+            with Judge(program, self._target, self._settings) as judge:
+                other, _ = judge.judge(case)
             if outcome.verdict is Verdict.REFUSED:
                 return other[:2] == outcome[:2]
             if other.verdict in (Verdict.REFUSED, Verdict.DECLINED, Verdict.SKIPPED):

@@ -51,10 +51,10 @@ class CheckProgress:
         for finding in report.survey.findings:
             heading, explanation = reports.heading(finding), reports.explanation(finding)
             if self._is_new((report.library, heading, *explanation)):
-                lines += [click.style(f"Found {heading}", bold=True)]
+                lines += [click.style(heading, bold=True)]
                 lines += [f"  {line}" for line in explanation]
             else:
-                lines += [f"Found {heading}, as above"]
+                lines += [f"{heading}, as above"]
         return lines
 
     def _is_new(self, message: object) -> bool:

@@ -22,6 +22,7 @@ from halogen_build.interpret.expressions import (
     Context,
     Plan,
     Reader,
+    Timing,
     definedness,
     fail_requirement,
 )
@@ -43,6 +44,7 @@ def evaluate(
     inputs: Mapping[Parameter, Any],
     regions: Sequence[Region],
     target: Target | None = None,
+    timing: Timing | None = None,
 ) -> list[list[Array]]:
     """For each output, an array for each element of its tuple, in NumPy's order of axes.
 
@@ -60,7 +62,7 @@ def evaluate(
         return readers[function]
 
     arguments = Arguments(program, inputs, regions)
-    context = Context(arguments, target or get_jit_target_from_environment(), reader_of)
+    context = Context(arguments, target or get_jit_target_from_environment(), reader_of, timing)
     with np.errstate(all="ignore"), _restoring_recursion_limit():
         for requirement in program.requirements:
             batch = Batch(1)

@@ -14,12 +14,15 @@ from halogen_build.interpret.memo import Points, spread
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL
 from halogen_build.ir.walk import postorder
-from halogen_build.pipeline.function import Function
+from halogen_build.pipeline.function import Definition, Function
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
 
 Reader: TypeAlias = "Callable[[Points], Sequence[Array]]"
+# Given a way to evaluate sizes, the time of each step of an update, or None for the usual order.
+# Steps with the same time all read before any of them writes.
+Timing: TypeAlias = "Callable[[Definition, Callable[[Term], int]], Array | None]"
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Context:
     arguments: Arguments
     target: Target
     reader_of: Callable[[Function], Reader]
+    timing: Timing | None = None
 
 
 class Plan:

@@ -60,6 +60,9 @@ class Update:
         known = Plan(context, bounds).run(Batch(1))
         self._mins = [int(known[each.min][0]) for each in definition.variables]
         self._extents = [max(int(known[each.extent][0]), 0) for each in definition.variables]
+        self._times = context.timing and context.timing(
+            definition, lambda term: int(Plan(context, [term]).run(Batch(1))[term][0])
+        )
 
         predicates = _conjuncts(rewrite_terms(definition.predicates, self._through_state))
         self._predicates = [(term, Plan(context, [term])) for term in predicates]
@@ -104,6 +107,12 @@ class Update:
         return self._state.read(points)
 
     def _run(self, pure: Points) -> list[Array]:
+        if self._times is not None:
+            order = self._times.argsort(kind="stable")
+            for steps in np.split(order, np.flatnonzero(np.diff(self._times[order])) + 1):
+                if len(steps):
+                    self._run_steps(steps, pure)
+            return []
         total = math.prod(self._extents)
         chunk = 1 if self._predicates_read_state else max(_CHUNK_POINTS // pure.size, 1)
         for start in range(0, total, chunk):
@@ -126,7 +135,8 @@ class Update:
                 return
         known = self._preparation.run(Batch(len(steps), variables))
         prepared = [(term, spread(known[term], len(steps))) for term in self._prepared]
-        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(steps)) + 1), len(steps)]):
+        starts = np.flatnonzero(np.diff(steps)) + 1 if self._times is None else ()
+        for start, stop in pairwise([0, *starts, len(steps)]):
             batch = Batch(stop - start, {}, {term: each[start:stop] for term, each in prepared})
             self._store(self._step.run(batch))
 

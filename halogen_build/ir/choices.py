@@ -17,6 +17,10 @@ class LoopStyle(Enum):
     GPU_LANE = "gpu_lane"
 
     @property
+    def uses_threads(self) -> bool:
+        return self is LoopStyle.PARALLEL or self.is_on_gpu
+
+    @property
     def is_on_gpu(self) -> bool:
         return self in (LoopStyle.GPU_BLOCK, LoopStyle.GPU_THREAD, LoopStyle.GPU_LANE)
 

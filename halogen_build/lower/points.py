@@ -8,7 +8,7 @@ from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.rewrite import Rewriter, guarded
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, LoopStyle, Store
+from halogen_build.ir.statements import Block, Store
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.layout import Layout
 from halogen_build.lower.plan import Source, Stage
@@ -52,7 +52,7 @@ def point_statements(
         targets = [
             graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes
         ]
-        is_shared = any(loop.carries_dependence and loop.style not in _ONE_THREAD for loop in loops)
+        is_shared = any(loop.carries_dependence and loop.style.uses_threads for loop in loops)
         is_atomic = axes.is_atomic
         values = tuple(write.value for write in stage.writes)
         store = Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared)
@@ -64,6 +64,3 @@ def point_statements(
     on_data = graph.all(each for each in clauses if each.depends & READS_MEMORY)
     on_position = graph.all(each for each in clauses if not each.depends & READS_MEMORY)
     return guarded(graph, on_position, guarded(graph, on_data, body), is_guard=True)
-
-
-_ONE_THREAD = (LoopStyle.SERIAL, LoopStyle.UNROLLED, LoopStyle.VECTORIZED)

@@ -24,6 +24,14 @@ _POLL_MILLISECONDS = 50
 class WorkerDiedError(HalideError):
     """The process ended without a result. The message has what it wrote to standard error."""
 
+    status = 0  # A signal's is negative.
+
+    @classmethod
+    def of(cls, status: int, stderr: str = "") -> WorkerDiedError:
+        error = cls(f"{stderr}{_describe_end(status)}")
+        error.status = status
+        return error
+
 
 class Worker(Generic[Result]):
     """Work that has been started. One pipe carries its standard error, a pickle and that's size."""
@@ -83,7 +91,7 @@ class Worker(Generic[Result]):
         end = len(received) - _LENGTH_BYTES
         start = end - int.from_bytes(received[end:], "little")
         if status or start < 0:
-            raise WorkerDiedError(f"{received.decode(errors='replace')}{_describe_end(status)}")
+            raise WorkerDiedError.of(status, received.decode(errors="replace"))
         self.stderr = received[:start].decode(errors="replace")
         outcome: Result | HalideError = pickle.loads(received[start:end])
         if isinstance(outcome, HalideError):

@@ -6,7 +6,6 @@ import ctypes
 import mmap
 import os
 import shutil
-import signal
 import struct
 import subprocess
 import tempfile
@@ -27,6 +26,7 @@ from halogen_build.toolchain.installed import installed_path
 from halogen_build.toolchain.kinds import OutputFileType
 from halogen_build.toolchain.outputs import Variant, library_files
 from halogen_build.toolchain.workers import WorkerDiedError
+from halogen_build.trial.isolation import TimeLimitError
 
 
 class Tools(NamedTuple):
@@ -110,12 +110,14 @@ class EmulatedLibrary:
             write_files({path: self._executable})
             os.chmod(path, 0o700)
             command = self._emulator, "-cpu", "max", path
-            reply = subprocess.run(
-                command, input=request, capture_output=True, cwd=folder, timeout=seconds
-            )
+            try:
+                reply = subprocess.run(
+                    command, input=request, capture_output=True, cwd=folder, timeout=seconds
+                )
+            except subprocess.TimeoutExpired:
+                raise TimeLimitError.after(seconds) from None
         if reply.returncode < 0:
-            name = signal.strsignal(-reply.returncode)
-            raise WorkerDiedError(f"The process was ended by a signal: {name}.")
+            raise WorkerDiedError.of(reply.returncode)
         if reply.returncode:
             message = reply.stderr.decode(errors="replace").strip()
             raise CannotRunError(f"{self._emulator} could not run the program. {message}".strip())

@@ -2,29 +2,100 @@
 
 from __future__ import annotations
 
+import os
 import select
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Generic, TypeVar
 
 from halogen_build.support.errors import HalideError
 from halogen_build.toolchain.workers import Worker
 
+Request = TypeVar("Request")
 Result = TypeVar("Result")
 
 
 class TimeLimitError(HalideError):
     """The work was stopped before it had finished."""
 
+    @classmethod
+    def after(cls, seconds: float | None) -> TimeLimitError:
+        return cls(f"It was stopped after {seconds:.1f} s.")
+
 
 def within(seconds: float | None, work: Callable[[], Result]) -> Result:
-    worker, start = Worker(work), time.monotonic()
+    worker = Worker(work)
     try:
-        while True:
-            left = None if seconds is None else max(start + seconds - time.monotonic(), 0)
-            if not select.select([worker], [], [], left)[0] or left == 0:
-                raise TimeLimitError(f"It was stopped after {seconds:.1f} s.")
-            if not worker.receive():
-                return worker.result()
+        _wait(worker, [], seconds)
+        return worker.result()
     finally:
         worker.cancel()
+
+
+def _wait(worker: Worker[Any], others: list[Connection], seconds: float | None) -> None:
+    """Until the worker has finished, or one of the others can be read."""
+    start, sources = time.monotonic(), list[Any]((worker, *others))
+    while True:
+        left = None if seconds is None else max(start + seconds - time.monotonic(), 0)
+        ready = select.select(sources, [], [], left)[0]
+        if not ready or left == 0:
+            raise TimeLimitError.after(seconds)
+        if worker not in ready or not worker.receive():
+            return
+
+
+class Sandbox(Generic[Request, Result]):
+    """One process for many requests, which is forked again after it has died or been stopped.
+
+    What is printed there is lost. Use it in a `with`.
+    """
+
+    def __init__(self, answer: Callable[[Request], Result]) -> None:
+        self._answer = answer
+        self._worker: Worker[None] | None = None
+
+    def ask(self, request: Request, seconds: float | None) -> Result:
+        """Raises what `within` would."""
+        worker = self._worker = self._worker or self._start()
+        try:
+            self._pipe.send(request)
+            _wait(worker, [self._pipe], seconds)
+            try:
+                reply: Result | HalideError = self._pipe.recv()
+            except (EOFError, ConnectionError):
+                worker.result()  # It raises the cause.
+                raise
+        except BaseException:
+            self.stop()
+            raise
+        if isinstance(reply, HalideError):
+            raise reply
+        return reply
+
+    def _start(self) -> Worker[None]:
+        self._pipe, other_end = Pipe()
+        with other_end:
+            return Worker(lambda: self._serve(other_end))
+
+    def _serve(self, pipe: Connection) -> None:
+        self._pipe.close()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        while True:
+            request = pipe.recv()
+            try:
+                pipe.send(self._answer(request))
+            except HalideError as error:
+                pipe.send(error)
+
+    def stop(self) -> None:
+        if self._worker:
+            self._worker.cancel()
+            self._pipe.close()
+            self._worker = None
+
+    def __enter__(self) -> Sandbox[Request, Result]:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()

@@ -1,8 +1,6 @@
 """Runs cases in a child process, so that a crash or a hang ends only that."""
 
-import faulthandler
 import gc
-import multiprocessing
 import os
 import re
 import signal
@@ -10,6 +8,8 @@ import traceback
 from collections import Counter
 from typing import NamedTuple
 
+from halogen_build.toolchain.workers import WorkerDiedError
+from halogen_build.trial.isolation import Sandbox, TimeLimitError
 from tests.fuzz.check import Fault, Refused
 from tests.fuzz.compiling import reached
 
@@ -41,56 +41,32 @@ def run_script(script):
     return Outcome("passed", runs=names["tally"], reached=tuple(reached))
 
 
-class Runner:
+class Runner(Sandbox):
     """A child process that runs case after case. One that fails is the last that it runs."""
 
     def __init__(self):
-        self._child = None
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self.stop()
+        super().__init__(_run_with_limit)
+        self._count = 0
 
     def run(self, case, seconds=30):
         """The limit is on processor time, so that a busy machine does not cause failures."""
-        if self._child is None:
-            self._start()
-        self._pipe.send((case.script(), seconds))
-        outcome = self._outcome()
-        self._cases_left -= 1
-        if outcome.verdict == "failed" or not self._cases_left:
+        try:
+            outcome = self.ask((case.script(), seconds), _LONGEST_WAIT)
+        except TimeLimitError:
+            outcome = Outcome("failed", "timeout", f"still waiting after {_LONGEST_WAIT} s")
+        except WorkerDiedError as death:
+            outcome = _outcome_of(death.status)
+        self._count += 1
+        if outcome.verdict == "failed" or self._count % _CASES_IN_A_PROCESS == 0:
             self.stop()
         return outcome
 
-    def _start(self):
-        context = multiprocessing.get_context("fork")
-        self._pipe, other_end = context.Pipe()
-        self._child = context.Process(target=_serve, args=(other_end, self._pipe))
-        self._child.start()
-        self._cases_left = _CASES_IN_A_PROCESS
-        other_end.close()
 
-    def _outcome(self):
-        try:
-            if self._pipe.poll(_LONGEST_WAIT):
-                return self._pipe.recv()
-            return Outcome("failed", "timeout", f"still waiting after {_LONGEST_WAIT} s")
-        except EOFError:
-            self._child.join()
-        code = self._child.exitcode
-        if code == -signal.SIGPROF:
-            return Outcome("failed", "timeout", "The process used up its processor time.")
-        ending = signal.Signals(-code).name if code < 0 else code
-        return Outcome("failed", f"crash: {ending}", f"The process ended with {ending}.")
-
-    def stop(self):
-        if self._child is not None:
-            self._child.kill()
-            self._child.join()
-            self._pipe.close()
-            self._child = None
+def _outcome_of(status):
+    if status == -signal.SIGPROF:
+        return Outcome("failed", "timeout", "The process used up its processor time.")
+    ending = signal.Signals(-status).name if status < 0 else status
+    return Outcome("failed", f"crash: {ending}", f"The process ended with {ending}.")
 
 
 def run_isolated(case, seconds=30):
@@ -98,17 +74,11 @@ def run_isolated(case, seconds=30):
         return runner.run(case, seconds)
 
 
-def _serve(pipe, parents_end):
-    parents_end.close()
-    faulthandler.disable()
+def _run_with_limit(request):
+    script, seconds = request
     gc.disable()  # The process ends before its garbage matters.
-    with open(os.devnull, "w") as nowhere:  # Traces go there.
-        os.dup2(nowhere.fileno(), 1)
-        os.dup2(nowhere.fileno(), 2)
-    while True:
-        script, seconds = pipe.recv()
-        signal.setitimer(signal.ITIMER_PROF, seconds)
-        pipe.send(run_script(script))
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    return run_script(script)
 
 
 def _without_names(message):
