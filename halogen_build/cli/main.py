@@ -43,7 +43,7 @@ class _LazyGroup(click.Group):
             from halogen_build.cli.usage_advice import advice_for
 
             if advice := advice_for(error, _COMMANDS):
-                error.message += f"\n{advice}"
+                raise click.UsageError(f"{error.format_message()}\n{advice}", error.ctx) from None
             raise
 
 
