@@ -415,6 +415,16 @@ __all__ = [
 ]
 
 
+def _name_functions() -> None:
+    """Those made by a factory would otherwise have its name in Python's messages and in help()."""
+    for name in __all__:
+        if "<" in getattr(function := globals().get(name), "__qualname__", ""):
+            function.__name__ = function.__qualname__ = name  # type: ignore[union-attr]
+
+
+_name_functions()
+
+
 def main(argv: list[str] | None = None) -> None:
     """Builds one of the generators defined so far, as Halide's command line says."""
     from halogen_build.cli import generator_main

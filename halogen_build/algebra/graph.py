@@ -14,8 +14,7 @@ from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, HANDLE, I32, INDEX, Type
 from halogen_build.support.errors import HalideError
-
-MAX_VALUES = 1_000_000
+from halogen_build.support.limits import OPERATIONS
 
 _MEMORY_OPS = frozenset((Op.ACCESS, Op.LOAD, Op.STRIDED, Op.GATHER, Op.FIELD))
 _COMPARISONS = frozenset((Op.EQ, Op.NE, Op.LT, Op.LE))
@@ -63,9 +62,9 @@ class Graph:
 
     def _serial(self) -> int:
         self._count += 1
-        if self._count > MAX_VALUES:
+        if self._count > OPERATIONS:
             raise HalideError(
-                f"The pipeline expands to more than {MAX_VALUES:,} operations.",
+                f"The pipeline expands to more than {OPERATIONS:,} operations.",
                 hint="Store some inlined Funcs with compute_root or compute_at, or unroll less.",
             )
         return self._count

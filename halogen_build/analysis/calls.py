@@ -12,6 +12,7 @@ from halogen_build.pipeline.program import Requirement
 from halogen_build.pipeline.schedule import Split, StageSchedule
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
+from halogen_build.support.limits import STAGES
 
 
 class CallGraph:
@@ -20,6 +21,7 @@ class CallGraph:
         self.order: list[Function] = []  # Producers first.
         # An inline reduction has no name to wrap for, so it calls what the Func around it would.
         self._owners: dict[Function, Function] = {}
+        self._stage_count = 0
         for output in outputs:
             self._visit(output)
 
@@ -54,6 +56,13 @@ class CallGraph:
                 path[callee] = self._enter(callee)
 
     def _enter(self, function: Function) -> Iterator[Function]:
+        self._stage_count += len(function.definitions)
+        if self._stage_count > STAGES:
+            raise HalideError(
+                f"With {function.name}, the pipeline is over the limit of {STAGES:,} stages.",
+                function.location,
+                "Where a Python loop makes the Funcs or updates, use an RDom in its place.",
+            )
         named = [t.payload[0] for t in postorder(algorithm_terms(function)) if t.op is Op.CALL]
         if function.extern:
             named += [each for each in function.extern.arguments if isinstance(each, Function)]

@@ -22,6 +22,7 @@ from halogen_build.pipeline.schedule import (
 )
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError, suggest_spelling, user_error, user_location
+from halogen_build.support.limits import LOOPS
 
 _IN_ORDER_STYLES = (LoopStyle.SERIAL, LoopStyle.UNROLLED)
 _EXACT_TAILS = (TailStrategy.Auto, TailStrategy.GuardWithIf, TailStrategy.Predicate)
@@ -188,6 +189,11 @@ class LoopEditor:
         loops = [loop for loop in self.schedule.loops if loop not in old[1:]]
         at = loops.index(old[0])
         loops[at : at + 1] = new
+        if len(loops) - 1 > LOOPS:
+            raise user_error(
+                f"{directive}: {self.name} would be over the limit of {LOOPS:,} loops.",
+                "Split it less often.",
+            )
         for added in new:
             if sum(loop.name == added.name for loop in loops) > 1:
                 raise self._name_taken(added.name, directive)

@@ -11,7 +11,7 @@ from itertools import count
 from halogen_build.pipeline.function import Function
 
 _WIDTH = 96  # Without the indentation.
-_RESERVED = ("hl", "funcs", "images", "schedule")
+_RESERVED = ("hl", "funcs", "images", "schedule", "__debug__")
 
 
 class Text(str):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -18,8 +20,9 @@ from halogen_build.cli.progress import Progress
     "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Builds at once. Default: the cores."
 )
 @click.option("-q", "--quiet", is_flag=True, help="Prints only warnings and errors.")
+@click.option("--json", "as_json", is_flag=True, help="Prints each cell's outcome as JSON.")
 @exits_on_failure
-def command(jobs: int | None, quiet: bool, **request: Any) -> None:
+def command(jobs: int | None, quiet: bool, as_json: bool, **request: Any) -> None:
     """Build libraries from a generator file or a halogen.toml.
 
     Writes DIR/TARGET/NAME.a with the runtime inside, and beside it the headers, a CMake config and
@@ -30,7 +33,10 @@ def command(jobs: int | None, quiet: bool, **request: Any) -> None:
       halogen build blur.py
       halogen build blur.py -t arm-64-linux -t x86-64-linux-avx2,x86-64-linux -P radius=2
     """
-    cells = plan(Request(**request))
-    progress = Progress(cells, quiet)
-    build_cells(cells, jobs, progress.report)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A generator may print.
+        cells = plan(Request(**request))
+        progress = Progress(cells, quiet or as_json)
+        build_cells(cells, jobs, progress.report)
+    if as_json:
+        click.echo(progress.as_json())
     progress.finish()

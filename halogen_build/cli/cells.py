@@ -12,6 +12,8 @@ from typing import NamedTuple
 from halogen_build.cli.failures import describe_failure
 from halogen_build.cli.generators import generators_in, require_known, run_generator
 from halogen_build.support.errors import HalideError
+from halogen_build.support.target import parse_targets
+from halogen_build.toolchain.c_names import require_c_name, require_own_file_name
 from halogen_build.toolchain.compile import load_compiler
 from halogen_build.toolchain.files import write_files
 from halogen_build.toolchain.fingerprint import compiler_fingerprint
@@ -58,6 +60,10 @@ def _write_cell(cell: Cell) -> bool:
     folder = os.path.abspath(cell.folder)  # The generator may change the working folder.
     generators = generators_in(cell.file)
     require_known(cell.generator, generators)
+    if OutputFileType.c_header in cell.kinds:
+        where = generators[cell.generator]._location if cell.function == cell.generator else None
+        require_c_name(cell.function, parse_targets(cell.target)[-1], where)
+        require_own_file_name(cell.library, where)
     variants = run_generator(generators[cell.generator], cell.target, cell.params, cell.function)
     targets = [variant.target for variant in variants]
     paths = default_paths(os.path.join(folder, cell.library), cell.kinds, targets[0])

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 
 import halogen_build
 from halogen_build.cli.failures import exits_on_failure
+from halogen_build.support.errors import suggest_spelling
 from halogen_build.support.target import get_host_target, parse_targets
 from halogen_build.toolchain.installed import installed_path
 from halogen_build.toolchain.kinds import OutputFileType as Kind
@@ -42,9 +44,18 @@ def library(target_list: str, kind_list: str) -> list[str]:
     return answer
 
 
+def spelling(word: str, *keywords: str) -> list[str]:
+    return [suggest_spelling(word, keywords) or f"The keywords are {', '.join(keywords)}."]
+
+
+_QUESTIONS: dict[str, Callable[..., list[str]]] = {
+    each.__name__: each for each in (installation, library, spelling)
+}
+
+
 @exits_on_failure
 def main(question: str, *arguments: str) -> None:
-    answer = library(*arguments) if question == "library" else installation()
+    answer = _QUESTIONS[question](*arguments)
     sys.stdout.buffer.write(";".join(answer).replace(os.sep, "/").encode())
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from halogen_build.support.errors import HalideError
 from halogen_build.toolchain.cache import cache_folder
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -42,11 +45,12 @@ class Inputs:
         if is_input and not isinstance(arguments[0], int):
             self._paths.add(os.path.abspath(os.fsdecode(arguments[0] or os.curdir)))
 
-    def dependencies(self) -> list[str]:
+    def dependencies(self, depfile: str) -> list[str]:
         """Those and the imported modules, but for Python's own and the system's.
 
-        No build tool watches a variable, so each is a file that is never made. The generator then
-        runs in every build, and leaves its outputs alone unless they have changed.
+        No build tool watches a variable, or a path that a depfile cannot spell, so each of those
+        is a file that is never made. The generator then runs in every build, and leaves its
+        outputs alone unless they have changed.
         """
         modules = (
             getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values()
@@ -60,8 +64,34 @@ class Inputs:
             and not (path.endswith(".pyc") or path.startswith(ignored))
             and (not path.startswith(_STANDARD_LIBRARY) or "site-packages" in path)
         ]
-        names = (re.sub(r"\W", "_", name, flags=re.ASCII) for name in self._variables)
-        return sorted(found) + sorted(f"environment-variable-{name}" for name in names)
+        found = [_plain_name(path, f"{depfile}.links") for path in found]
+        unwatched = [f"environment-variable-{_as_word(name)}" for name in self._variables]
+        unwatched += [f"file-{_as_word(path)}" for path in found if not _can_be_named(path)]
+        return sorted(filter(_can_be_named, found)) + sorted(unwatched)
+
+
+def _plain_name(path: str, folder: str) -> str:
+    """CMake and Ninja garble most punctuation, so such a path is named by a link in the folder."""
+    if re.fullmatch(r"[\w +,/.~(){}@!\x80-\U0010ffff-]*", _without_drive(path)):
+        return path
+    link = os.path.join(folder, hashlib.sha256(os.fsencode(path)).hexdigest()[:16])
+    with suppress(OSError):  # It exists, or the system has no links.
+        os.makedirs(folder, exist_ok=True)
+        os.symlink(path, link, os.path.isdir(path))
+    return link if os.path.exists(link) else path
+
+
+def _without_drive(path: str) -> str:
+    return os.path.splitdrive(path)[1].replace(os.sep, "/")
+
+
+def _as_word(text: str) -> str:
+    return re.sub(r"\W", "_", text, flags=re.ASCII)[-100:]
+
+
+def _can_be_named(path: str) -> bool:
+    """Make, Ninja and CMake share no way to escape these."""
+    return not re.search(r"[\0-\x1f\\:;=|]", _without_drive(path))
 
 
 def _is_for_user(frame: FrameType, go_betweens: Sequence[str]) -> bool:
@@ -78,6 +108,11 @@ def depfile_text(targets: Iterable[str], dependencies: Sequence[str]) -> bytes:
     """Each dependency also has an empty rule, without which Make stops at one that is gone."""
 
     def escape(path: str) -> str:
+        if not _can_be_named(path):
+            raise HalideError(
+                f"A depfile cannot name {path!r}, because of its punctuation.",
+                hint="Give --depfile-target a plainer name, or write to another folder.",
+            )
         return re.sub(r"[ #]", r"\\\g<0>", path.replace(os.sep, "/")).replace("$", "$$")
 
     rule = " \\\n  ".join([" ".join(map(escape, targets)) + ":", *map(escape, dependencies)])

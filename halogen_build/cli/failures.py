@@ -16,8 +16,12 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _CALLERS_SHOWN = 5
 
 
+class UsageError(HalideError):
+    """The command line itself is malformed."""
+
+
 def exits_on_failure(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """Makes a command print its failure and exit with status 1."""
+    """Makes a command print its failure and exit with status 1, or 2 for wrong usage."""
 
     @wraps(command)
     def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
@@ -26,7 +30,10 @@ def exits_on_failure(command: Callable[Arguments, None]) -> Callable[Arguments, 
         except BrokenPipeError:
             raise  # Whatever reads our output has seen enough, and click ends quietly.
         except Exception as error:
-            sys.exit(f"error: {describe_failure(error)}")
+            if type(error).__module__ == "click.exceptions":
+                raise
+            print(f"error: {describe_failure(error)}", file=sys.stderr)
+            sys.exit(2 if isinstance(error, UsageError) else 1)
 
     return guarded
 
@@ -40,12 +47,15 @@ def describe_failure(error: BaseException) -> str:
         return str(error)
     if isinstance(error, HalideError):
         where, message, hint = error.where, error.message, error.hint
-    elif isinstance(error, SyntaxError) and error.filename and error.lineno:
-        where = Location(error.filename, error.lineno)
-        message, hint = f"{type(error).__name__}: {error.msg}", ""
+        if where and lines and where not in lines and "site-packages" in where.file:
+            where = lines[0]  # The user gave an Expr to a library, such as NumPy.
     elif lines:
-        where = None
-        message, hint = traceback.format_exception_only(error)[-1].strip(), ""
+        from halogen_build.cli.python_advice import explain
+
+        where = lines[0]
+        message, hint = explain(error, linecache.getline(*where))
+    elif isinstance(error, MemoryError):
+        where, message, hint = None, "The build ran out of memory.", "Unroll or inline less."
     else:
         return str(InternalError("".join(traceback.format_exception(error)).strip()))
     where = where or next(iter(lines), None)
@@ -64,6 +74,8 @@ def _user_lines(error: BaseException) -> list[Location]:
 
     frames = traceback.walk_tb(error.__traceback__)
     lines = [Location(frame.f_code.co_filename, line) for frame, line in frames][::-1]
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        lines.insert(0, Location(error.filename, error.lineno))
     paths = sysconfig.get_paths()
     installed = (paths["purelib"], paths["platlib"])
     foreign = [line for line in lines if not line.file.startswith((_PACKAGE, "<"))]

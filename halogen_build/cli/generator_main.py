@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from halogen_build.cli.depfile import Inputs, depfile_text
-from halogen_build.cli.failures import exits_on_failure
+from halogen_build.cli.failures import UsageError, exits_on_failure
 from halogen_build.cli.generators import (
     files_being_loaded,
     generators_in,
@@ -59,7 +59,7 @@ def run_command_line(arguments: Sequence[str], takes_file: bool) -> None:
         long_options = ["help", "depfile=", "depfile-target="]
         pairs, words = getopt.gnu_getopt(list(arguments), "hg:o:f:n:e:r:t:v:p:d:s:", long_options)
     except getopt.GetoptError as error:
-        raise HalideError(f"The {error.msg}.", hint=USAGE) from None
+        raise UsageError(f"The {error.msg.replace(' not ', ' is not ')}.", hint=USAGE) from None
     options = dict(pairs)
     if "-h" in options or "--help" in options:
         print(USAGE, end="")
@@ -78,7 +78,7 @@ def run_command_line(arguments: Sequence[str], takes_file: bool) -> None:
     if recording:
         path, inputs = recording
         targets = [options["--depfile-target"]] if "--depfile-target" in options else outputs
-        files[path] = depfile_text(targets, inputs.dependencies())
+        files[path] = depfile_text(targets, inputs.dependencies(path))
     write_files(files)
     if seconds:
         _fail_after(0)
@@ -88,15 +88,15 @@ def run_command_line(arguments: Sequence[str], takes_file: bool) -> None:
 
 def _check(options: Mapping[str, str], params: Mapping[str, str], takes_file: bool) -> None:
     if "-o" not in options:
-        raise HalideError("-o DIR is missing.", hint=USAGE)
+        raise UsageError("-o DIR is missing.", hint=USAGE)
     if "target" not in params:
-        raise HalideError("target=TARGET is missing.", hint="For this machine, add target=host.")
+        raise UsageError("target=TARGET is missing.", hint="For this machine, add target=host.")
     if "-s" in options:
-        raise HalideError("-s is not an option.", hint=f"Add autoscheduler={options['-s']}.")
+        raise UsageError("-s is not an option.", hint=f"Add autoscheduler={options['-s']}.")
     if options.get("-d", "0") != "0":
         raise HalideError("Halogen does not build modules for gradient descent (-d 1).")
-    if not options.get("-t", "0").isdecimal():
-        raise HalideError(f'-t takes a whole number of seconds, not "{options["-t"]}".')
+    if not (seconds := options.get("-t", "0")).isdecimal() or len(seconds) > 9:
+        raise UsageError(f'-t takes a whole number of seconds, not "{seconds}".')
     for plugin in filter(None, options.get("-p", "").split(",")):
         load_plugin(plugin)
     if "--depfile" in options and not takes_file:

@@ -22,7 +22,7 @@ files_being_loaded: list[str] = []
 @cache
 def generators_in(path: str) -> dict[str, type[Generator]]:
     if not os.path.isfile(path):
-        raise HalideError(f"There is no file {path}.")
+        raise _no_file(path)
     files_being_loaded.append(path)
     try:
         generators = load_generators(path)
@@ -31,12 +31,36 @@ def generators_in(path: str) -> dict[str, type[Generator]]:
     finally:
         files_being_loaded.pop()
     if not generators:
-        raise HalideError(
-            f"{path} has no generators.",
-            hint="A generator is a subclass of hl.Generator or a class marked @hl.generator,"
-            " after `import halogen_build as hl`.",
-        )
+        raise _no_generators(path)
     return generators
+
+
+def _no_file(path: str) -> HalideError:
+    import glob
+
+    if os.path.isdir(path):
+        return HalideError(f"{path} is a folder.", hint="Name a generator's Python file.")
+    folder, name = os.path.split(path)
+    neighbours = sorted(glob.glob("*.py", root_dir=folder or None))
+    return HalideError(f"There is no file {path}.", hint=suggest_spelling(name, neighbours))
+
+
+def _no_generators(path: str) -> HalideError:
+    from halogen_build.frontend.generator import Generator
+
+    for nameless in Generator.__subclasses__():
+        if nameless._location and nameless._location.file == os.path.abspath(path):
+            name = nameless.__name__
+            return HalideError(
+                f"{name} has no name, so it is only a base for other generators.",
+                nameless._location,
+                f'Write `class {name}(hl.Generator, name="{name.lower()}")`.',
+            )
+    return HalideError(
+        f"{path} has no generators.",
+        hint="A generator is a subclass of hl.Generator or a class marked @hl.generator,"
+        " after `import halogen_build as hl`.",
+    )
 
 
 def choose_generator(path: str, name: str | None) -> tuple[str, type[Generator]]:
@@ -68,7 +92,7 @@ def parse_params(pairs: Iterable[str]) -> dict[str, str]:
     for pair in pairs:
         key, has_value, value = pair.partition("=")
         if not key.strip() or not has_value:
-            raise HalideError(f'Expected key=value, not "{pair}".')
+            raise HalideError(f'Expected key=value, not "{pair}".', hint="Write it as radius=2.")
         params[key.strip()] = value
     return params
 

@@ -11,7 +11,7 @@ from halogen_build.cli.cells import Cell
 from halogen_build.cli.plan import DEFAULT_KINDS, DEFAULT_OUTPUT, checked_target
 from halogen_build.support.errors import HalideError, suggest_spelling
 from halogen_build.support.target import parse_targets
-from halogen_build.toolchain.header import require_c_name
+from halogen_build.toolchain.c_names import require_c_name
 from halogen_build.toolchain.kinds import parse_kinds
 
 if sys.version_info >= (3, 11):
@@ -20,6 +20,11 @@ else:
     import tomli as tomllib
 
 _TEXT, _TEXTS, _TABLE, _TABLES = "a string", "a list of strings", "a table", "[[library]] tables"
+_FORMS = {
+    _TEXTS: 'Write it as {key} = ["first", "second"].',
+    _TABLE: "Write it as {key} = {{ radius = 2 }}.",
+    _TABLES: "Begin each with the line [[library]], in double brackets.",
+}
 _SHARED_KEYS = {"targets": _TEXTS, "emit": _TEXTS}
 _PROJECT_KEYS = {**_SHARED_KEYS, "output": _TEXT, "library": _TABLES}
 _LIBRARY_KEYS = {**_SHARED_KEYS, "file": _TEXT, "generator": _TEXT, "name": _TEXT, "params": _TABLE}
@@ -59,24 +64,33 @@ def _parse(path: str) -> dict[str, Any]:
         raise HalideError(f"Cannot read {path}: {error.strerror}.", hint=hint) from None
     except UnicodeDecodeError:
         raise HalideError(f"{path} is not UTF-8, as TOML must be.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise HalideError(f"{path} is nested too deeply to read.") from None
+    except ValueError as error:  # A TOMLDecodeError, or a number with thousands of digits.
         raise HalideError(f"{path} is not valid TOML: {error}.") from None
 
 
 def _check_keys(table: Mapping[str, Any], expected: Mapping[str, str]) -> None:
     for key, value in table.items():
         if key not in expected:
-            hint = f"{suggest_spelling(key.lower(), expected)} The keys are {', '.join(expected)}."
+            if key in _PROJECT_KEYS:
+                advice = "Put it above the first [[library]]."
+            elif key in _LIBRARY_KEYS:
+                advice = "Put it under a [[library]]."
+            else:
+                advice = suggest_spelling(key, expected)
+            hint = f"{advice} The keys are {', '.join(expected)}."
             raise HalideError(f'"{key}" is not a key here.', hint=hint.strip())
         items = {type(item) for item in value} if isinstance(value, list) else None
         fits = {
-            _TEXT: isinstance(value, str) and value != "",
+            _TEXT: isinstance(value, str) and value != "" and "\0" not in value,
             _TEXTS: items == {str},
             _TABLE: isinstance(value, dict),
             _TABLES: items == {dict},
         }
         if not fits[expected[key]]:
-            raise HalideError(f"{key} must be {expected[key]}, not {value!r}.")
+            hint = _FORMS.get(expected[key], "").format(key=key)
+            raise HalideError(f"{key} must be {expected[key]}, not {value!r}.", hint=hint)
 
 
 def _targets(table: Mapping[str, Any]) -> list[str]:
@@ -89,7 +103,8 @@ def _cells(settings: Mapping[str, Any], targets: Sequence[str], folder: str) -> 
     file = os.path.join(folder, settings["file"])
     generator = settings.get("generator", os.path.splitext(os.path.basename(file))[0])
     function = settings.get("name", generator)
-    require_c_name(function)
+    for target in targets:
+        require_c_name(function, parse_targets(target)[-1])
     params = dict(_flatten(settings.get("params", {})))
     kinds = parse_kinds(",".join(settings["emit"])) if "emit" in settings else DEFAULT_KINDS
     output = os.path.join(folder, settings.get("output", DEFAULT_OUTPUT))

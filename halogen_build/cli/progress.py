@@ -9,12 +9,14 @@ from collections.abc import Sequence
 import click
 
 from halogen_build.cli.cells import Cell, Outcome
+from halogen_build.cli.status_line import StatusLine
 
 _COLOURS = {"built": "green", "cached": "cyan", "failed": "red"}
 
 
 class Progress:
     def __init__(self, cells: Sequence[Cell], is_quiet: bool) -> None:
+        self._cells = cells
         self._total = len(cells)
         self._is_quiet = is_quiet
         self._library_width = max(len(cell.library) for cell in cells)
@@ -23,8 +25,21 @@ class Progress:
         self._statuses: list[str] = []
         self._messages_shown: set[str] = set()
         self._failed: list[Cell] = []
+        self._outcomes: dict[tuple[str, str], Outcome] = {}
+        self._line = StatusLine(is_quiet)
+        self._show_next()
+
+    def _show_next(self) -> None:
+        waiting = [
+            cell for cell in self._cells if (cell.library, cell.folder) not in self._outcomes
+        ]
+        if waiting:
+            others = f" and {len(waiting) - 1} more" if len(waiting) > 1 else ""
+            self._line.show(f"Building {waiting[0].library}{others}")
 
     def report(self, cell: Cell, outcome: Outcome) -> None:
+        self._line.clear()
+        self._outcomes[cell.library, cell.folder] = outcome
         self._statuses.append(outcome.status)
         if outcome.status == "failed":
             self._failed.append(cell)
@@ -37,6 +52,17 @@ class Progress:
         if outcome.messages not in self._messages_shown:
             self._messages_shown.add(outcome.messages)
             click.echo(outcome.messages, err=True, nl=False)
+        self._show_next()
+
+    def as_json(self) -> str:
+        import json
+
+        rows = [
+            {"library": cell.library, "target": cell.target, "folder": cell.folder}
+            | self._outcomes[cell.library, cell.folder]._asdict()
+            for cell in self._cells
+        ]
+        return json.dumps({"cells": rows})
 
     def finish(self) -> None:
         """Exits with status 1 if any cell failed."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import textwrap
 from collections.abc import Iterable
 from enum import Enum
@@ -25,16 +26,35 @@ _USUAL_FEATURES = {
     "x86-64": ["sse41", "avx2", "avx512_skylake"],
     "arm-64": ["arm_dot_prod", "arm_fp16"],
 }
+_FEATURES: dict[str, tuple[str, Iterable[Enum]]] = {
+    "x86": (
+        "Features of x86-64, which imply those that they build on",
+        PROCESSOR_FEATURES[TargetArch.X86],
+    ),
+    "tuning": ("Tuning for x86-64", TargetProcessorTune),
+    "arm": (
+        "Features of arm-64, which like arm-32 always has NEON",
+        PROCESSOR_FEATURES[TargetArch.ARM],
+    ),
+    "gpu": ("GPU features", [TargetFeature.CUDA, *CUDA_CAPABILITIES]),
+    "behaviour": ("Features that change behaviour", BEHAVIOUR_FEATURES),
+}
 
 
 @click.command("targets")
-def command() -> None:
+@click.option("--json", "as_json", is_flag=True, help="Prints JSON.")
+def command(as_json: bool) -> None:
     """List the platforms and features that a target can name.
 
     \b
     Example:
       halogen targets | grep arm
     """
+    if as_json:
+        groups = {key: _words(members) for key, (_, members) in _FEATURES.items()}
+        host = str(get_host_target())
+        click.echo(json.dumps({"host": host, "platforms": PLATFORMS, "features": groups}))
+        return
     click.echo("A target is a platform or host, and then any features, joined by dashes.")
     click.echo("Targets joined by commas, best first, make one library that chooses at run time.")
     _section("host", [str(get_host_target())])
@@ -44,12 +64,8 @@ def command() -> None:
         click.echo(f"  {platform}")
         for feature in features:
             click.echo(f"    {platform}-{feature}")
-    x86, arm = PROCESSOR_FEATURES[TargetArch.X86], PROCESSOR_FEATURES[TargetArch.ARM]
-    _section("Features of x86-64, which imply those that they build on", _words(x86))
-    _section("Tuning for x86-64", _words(TargetProcessorTune))
-    _section("Features of arm-64, which like arm-32 always has NEON", _words(arm))
-    _section("GPU features", _words([TargetFeature.CUDA, *CUDA_CAPABILITIES]))
-    _section("Features that change behaviour", _words(BEHAVIOUR_FEATURES))
+    for title, members in _FEATURES.values():
+        _section(title, _words(members))
 
 
 def _words(members: Iterable[Enum]) -> list[str]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 import click
 
@@ -28,6 +31,7 @@ from halogen_build.tune.trials import Trials
 @click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
 @click.option("--seconds", type=click.FloatRange(0), default=60, help="The budget. Default: 60.")
 @click.option("-o", "--output", metavar="PATH", help="Default: NAME.schedule.py beside FILE.")
+@click.option("--json", "as_json", is_flag=True, help="Prints the result as JSON.")
 @exits_on_failure
 def command(
     file: str,
@@ -36,6 +40,7 @@ def command(
     params: Sequence[str],
     seconds: float,
     output: str | None,
+    as_json: bool,
 ) -> None:
     """Time schedules on this machine, and write the quickest as Python.
 
@@ -46,6 +51,22 @@ def command(
       halogen tune blur.py --seconds 30
       halogen build blur.py -P autoscheduler.schedule=blur.schedule.py
     """
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        output, bests = _tune_file(file, name, target, params, seconds, output)
+    if as_json:
+        result = {"schedule": output, "seconds": bests[-1], "untuned_seconds": bests[0]}
+        click.echo(json.dumps(result))
+
+
+def _tune_file(
+    file: str,
+    name: str | None,
+    target: str,
+    params: Sequence[str],
+    seconds: float,
+    output: str | None,
+) -> tuple[str, list[float]]:
+    """Returns the file written, and each time that was the best so far."""
     name, generator = choose_generator(file, name)
     settings = {"autoscheduler": "Halogen", "autoscheduler.parallelism": str(available_cores())}
     settings |= parse_params(params)
@@ -63,11 +84,14 @@ def command(
     request = run.context.autoscheduler_params()
     check_request(request.name, request.extra)
     require_unscheduled(trials.outputs, "it cannot be tuned")
-    _tune(trials, Target(target), parallelism_of(request.extra), seconds, path)
+    bests = _tune(trials, Target(target), parallelism_of(request.extra), seconds, path)
     click.echo(f"Wrote {output}. Build from it with autoscheduler.schedule={output}")
+    return output, bests
 
 
-def _tune(trials: Trials, target: Target, parallelism: int, budget: float, path: str) -> None:
+def _tune(
+    trials: Trials, target: Target, parallelism: int, budget: float, path: str
+) -> list[float]:
     start, bests = time.monotonic(), list[float]()
     try:
         for count, attempt in enumerate(climb(trials, target, parallelism, budget), 1):
@@ -84,3 +108,4 @@ def _tune(trials: Trials, target: Target, parallelism: int, budget: float, path:
         click.echo("Interrupted.")
     gain = f"{bests[0] / bests[-1]:.2f}x as fast as the autoscheduler's"
     click.echo(f"The best takes {bests[-1] * 1e3:.3f} ms, {gain}.")
+    return bests

@@ -28,7 +28,10 @@ def _dimensions(name: str, source: Any, bounds: Bounds | None) -> list[tuple[Var
     """The Var of each dimension of the source, and its bounds if it has any."""
     own = region_of_image(source)
     if not isinstance(source, Func) and own is None:
-        raise WrongTypeError(f"{name} takes an ImageParam, a Buffer or a Func, not {source!r}.")
+        raise WrongTypeError(
+            f"{name} takes an ImageParam, a Buffer or a Func, not {source!r}.",
+            "Give it no coordinates. An hl.Input is an image only if its dimensions are given.",
+        )
     ranges = own if bounds is None else to_region(bounds, f"the bounds of {name}")
     if ranges is None:
         raise WrongTypeError(

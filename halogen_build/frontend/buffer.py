@@ -17,7 +17,7 @@ from halogen_build.frontend.buffer_memory import Array, Span
 from halogen_build.frontend.changes import note_change
 from halogen_build.frontend.coordinates import Index, call_coordinates
 from halogen_build.frontend.expr import Expr, Operand
-from halogen_build.frontend.naming import next_number
+from halogen_build.frontend.naming import checked_name, next_number
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError, WrongValueError
 from halogen_build.frontend.scalar_values import value_of_type
 from halogen_build.frontend.type import Type, value_type
@@ -126,7 +126,7 @@ class Buffer(BufferDevice):
         return buffer
 
     def name(self) -> str:
-        self._name = self._name or f"b{next_number('Buffer')}"
+        self._name = checked_name(self._name, "a Buffer") or f"b{next_number('Buffer')}"
         return self._name
 
     def set_name(self, name: str) -> None:

@@ -12,8 +12,19 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error
+from halogen_build.support.limits import DIMENSIONS
 
 Index: TypeAlias = "ExprLike | Sequence[ExprLike]"
+
+
+def require_dimensions(count: object, name: str) -> None:
+    if not isinstance(count, int) or not 0 <= count <= DIMENSIONS:
+        raise user_error(
+            f"{name} cannot have {count!r} dimensions.",
+            f"That is over the limit of {DIMENSIONS}."
+            if isinstance(count, int) and count > 0
+            else "Give their number, such as 2 for a grey image. Sizes are given when it runs.",
+        )
 
 
 def index_terms(index: object, name: str) -> list[Term]:
@@ -46,7 +57,8 @@ def expand_placeholder(coordinates: Sequence[Term], name: str, dimensions: int) 
     if len(expanded) != dimensions:
         raise user_error(
             f"{name} has {dimensions} dimensions, but is given {len(expanded)} coordinates.",
-            "Give one coordinate for each dimension, or let hl._ stand for the rest.",
+            "Give one for each dimension, all in one pair of brackets, or let hl._ stand for the "
+            "rest.",
         )
     return tuple(expanded)
 

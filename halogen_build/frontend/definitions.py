@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.changes import note_change
-from halogen_build.frontend.coordinates import expand_placeholder, placeholder_position
+from halogen_build.frontend.coordinates import (
+    expand_placeholder,
+    placeholder_position,
+    require_dimensions,
+)
 from halogen_build.frontend.expr import to_term
 from halogen_build.frontend.func_ref import FirstUpdate, is_defined, not_yet_defined
 from halogen_build.frontend.random_numbers import expand_random_numbers
@@ -18,10 +23,11 @@ from halogen_build.ir.types import I32, Type
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Assignment, Definition, Function, ReductionDomain
 from halogen_build.pipeline.parameter import BufferDimension, Parameter
-from halogen_build.pipeline.schedule import DimensionSchedule
+from halogen_build.pipeline.schedule import OUTERMOST, DimensionSchedule
 from halogen_build.pipeline.term import Term, rewrite_terms
 from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import HalideError, user_error, user_location
+from halogen_build.support.limits import TUPLE_VALUES, WRITTEN_OPERATIONS
 
 
 def assign(function: Function, coordinates: Sequence[Term], values: Sequence[Term]) -> None:
@@ -85,7 +91,7 @@ def _expand_site(
 
 def define_pure(function: Function, args: Sequence[str], values: Sequence[Term]) -> None:
     """Gives a Func its value at every point."""
-    used = list(postorder(values))
+    used = _operations_in(values, function)
     for term in used:
         if term.op in (Op.RVAR, Op.BUNDLE):
             what = term.payload.name if term.op is Op.RVAR else "gather"
@@ -111,7 +117,7 @@ def define_update(
 ) -> None:
     """Adds an update. By default it runs over the RDom that it mentions, with its predicates."""
     _check_can_update(function, values)
-    used = list(postorder([*site, *values]))
+    used = _operations_in([*site, *values], function)
     domain = domain or only_domain(used, f"An update of {function.name}")
     if predicates is None:
         predicates = domain.predicates if domain else []
@@ -132,6 +138,12 @@ def define_update(
         f"place as in the first definition: {function.name}[{', '.join(function.args)}].",
     )
     _check_self_references(function, used, pure)
+    for variable in domain.variables if domain else ():
+        if variable.name in function.args:
+            raise user_error(
+                f"An update of {function.name} has both a Var and an RVar named {variable.name}.",
+                "Give the Var or the RDom another name.",
+            )
 
     roots = [*site, *values, *predicates]
     if any(term.op is Op.RANDOM for term in used):
@@ -143,6 +155,17 @@ def define_update(
         for each in _unbundle(function, roots[:stored], used)
     ]
     _add(function, assignments, domain, roots[stored:], used)
+
+
+def _operations_in(roots: Sequence[Term], function: Function) -> list[Term]:
+    used = list(islice(postorder(roots), WRITTEN_OPERATIONS + 1))
+    if len(used) > WRITTEN_OPERATIONS:
+        raise user_error(
+            f"This definition of {function.name} is over the limit of {WRITTEN_OPERATIONS:,} "
+            "operations.",
+            "Where a Python loop builds the value, use an RDom in its place.",
+        )
+    return used
 
 
 def only_domain(used: Sequence[Term], user: str) -> ReductionDomain | None:
@@ -265,6 +288,14 @@ def mark_read(used: Sequence[Term], reader: Function) -> None:
 def declare(function: Function, args: Sequence[str], types: Sequence[Type]) -> None:
     """Fixes a Func's Vars and types, checking them against any that were required."""
     name = function.name
+    require_dimensions(len(args), name)
+    if len(types) > TUPLE_VALUES:
+        raise user_error(
+            f"{name} is a tuple of {len(types):,}, which is over the limit of {TUPLE_VALUES:,}.",
+            "Give it another dimension instead.",
+        )
+    if OUTERMOST in args:
+        raise user_error(f"Var.outermost() is for schedules, so it cannot define {name}.")
     for position, arg in enumerate(args):
         if arg in args[:position]:
             raise user_error(
@@ -280,7 +311,8 @@ def declare(function: Function, args: Sequence[str], types: Sequence[Type]) -> N
     if function.required_dimensions not in (None, len(args)):
         raise user_error(
             f"{name} is declared with {function.required_dimensions} dimensions, "
-            f"but is defined with {len(args)}."
+            f"but is defined with {len(args)}.",
+            f"Declare it with {len(args)}, or change its coordinates.",
         )
     function.args, function.types = list(args), list(types)
     function.schedule.dims = [DimensionSchedule() for _ in args]

@@ -29,7 +29,10 @@ def loop_name(variable: object, directive: str) -> str:
     if isinstance(variable, RDom):
         variable = RVar(variable)
     if not isinstance(variable, Var | RVar | VarOrRVar):
-        raise WrongTypeError(f"{directive}: expected a Var or an RVar, but got {variable!r}.")
+        raise WrongTypeError(
+            f"{directive}: expected a Var or an RVar, but got {variable!r}.",
+            "Name each loop by its Var, and give any sizes after the loops.",
+        )
     return variable.name()
 
 

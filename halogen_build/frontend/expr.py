@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from types import MethodType
 from typing import Any, SupportsFloat, TypeAlias
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.python_errors import WrongTypeError, WrongValueError
+from halogen_build.frontend.python_habits import NotYetANumber, example_read
 from halogen_build.frontend.type import Type
 from halogen_build.ir import types
 from halogen_build.ir.ops import Op
@@ -27,6 +29,8 @@ def as_number(value: Any) -> bool | int | float | None:
     """Any kind of number, NumPy's included, as a built-in one. None for anything else."""
     if isinstance(value, int | float):
         return value
+    if isinstance(value, Operand):
+        return None
     if _is_numpy(value):
         return as_number(value.item()) if value.ndim == 0 and value.dtype.kind in "biuf" else None
     if hasattr(value, "__index__"):
@@ -55,13 +59,27 @@ def to_term(value: object, beside: types.Type | None = None) -> Term:
     if isinstance(number, float):
         return terms.constant(F64 if beside is F64 else F32, number)
     if number is None:
-        is_indexable = hasattr(value, "dimensions")
-        hint = "Give it coordinates in square brackets, as in f[x, y]." if is_indexable else ""
-        raise WrongTypeError(f"Expected an Expr or a number, but got {value!r}.", hint)
+        raise _not_a_value(value)
     for type in (I32, I64, U64):
         if type.min <= number <= type.max:
             return terms.constant(type, number)
     raise user_error(f"The constant {number} does not fit in 64 bits.")
+
+
+def _not_a_value(value: Any) -> WrongTypeError:
+    if isinstance(value, MethodType):
+        name = value.__name__
+        return WrongTypeError(f"{name} is a method, not a value.", f"Call it: {name}().")
+    hint = ""
+    if hasattr(value, "dimensions"):
+        hint = f"Give it coordinates in square brackets, as in {example_read(value)}."
+    elif isinstance(value, slice) or value is Ellipsis:
+        hint = "There are no slices. Use a Var for each dimension, or an hl.RDom for a range."
+    elif isinstance(value, str):
+        hint = f"A Var is an object, made as hl.Var({value!r})."
+    elif value is None:
+        hint = "If it comes from a function of yours, that lacks a return."
+    return WrongTypeError(f"Expected an Expr or a number, but got {value!r}.", hint)
 
 
 def to_optional_term(value: object) -> Term | None:
@@ -79,7 +97,7 @@ def to_type(type: types.Type, value: object, what: str) -> Term:
         raise user_error(
             f"{what[:1].upper()}{what[1:]} must fit in {type}, "
             f"but it is the {term.type} {term_text(term)}.",
-            "Cast it explicitly.",
+            f"Use a value that {type} holds, or cast so that the types agree.",
         )
     return converted
 
@@ -189,6 +207,8 @@ def _operator_pair(build: Callable[[object, object], Term]) -> tuple[_Operator, 
                 import numpy as np
 
                 return np.frompyfunc(lambda item: apply(own, item), 1, 1)(other)
+            if isinstance(other, MethodType):
+                raise _not_a_value(other)
             return NotImplemented
 
         return apply
@@ -196,7 +216,7 @@ def _operator_pair(build: Callable[[object, object], Term]) -> tuple[_Operator, 
     return method(is_reflected=False), method(is_reflected=True)
 
 
-class Operand:
+class Operand(NotYetANumber):
     """A base class for whatever can stand for an Expr. A subclass provides `term`."""
 
     __slots__ = ()
@@ -228,6 +248,9 @@ class Operand:
         # Subtracting from minus zero flips the sign of every float, zero included.
         term = self.term
         return Expr(terms.binary(Op.SUB, terms.constant(term.type, -0.0), term))
+
+    def __pos__(self) -> Expr:
+        return Expr(self.term)
 
     def __invert__(self) -> Expr:
         term = self.term
@@ -267,9 +290,10 @@ class Expr(Operand):
 
     def __bool__(self) -> bool:
         raise WrongValueError(
-            f"{self!r} has no value until the pipeline runs, so Python cannot branch on it.",
-            "Use hl.select for if, and &, | and ~ for and, or and not. "
-            "Write a < x < b as (a < x) & (x < b).",
+            f"{term_text(self._term) if self._term else 'Expr()'} has no value until the pipeline "
+            "runs, so Python cannot branch on it.",
+            "Use hl.select for if, hl.min and hl.max for min and max, and &, | and ~ for and, or "
+            "and not. Put each comparison in brackets: (a < x) & (x < b).",
         )
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from halogen_build.frontend.changes import note_change
+from halogen_build.frontend.coordinates import require_dimensions
 from halogen_build.frontend.definitions import declare, mark_read
 from halogen_build.frontend.expr import Expr, Operand, as_number
 from halogen_build.frontend.func_ref import elements_of, is_defined, not_yet_defined
@@ -15,6 +16,7 @@ from halogen_build.frontend.var import Var
 from halogen_build.ir.ops import Op
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Extern, Function
+from halogen_build.pipeline.linkage import is_spelt_as_c
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.term import Term
 from halogen_build.pipeline.term_text import term_text
@@ -109,6 +111,11 @@ class ExternDefinition:
                 f"define_extern does not support device_api={device_api.name}.",
                 "An extern function gets buffers in host memory, and may copy them to a device.",
             )
+        if not isinstance(function_name, str) or not is_spelt_as_c(function_name):
+            raise user_error(
+                f"{function_name!r} cannot be the name of the C function for {function.name}.",
+                "Use letters, digits and _, with :: after a namespace.",
+            )
         if mangling is NameMangling.C and "::" in function_name:
             raise user_error(
                 f"{function_name} is in a namespace, so it cannot have C linkage.",
@@ -118,6 +125,7 @@ class ExternDefinition:
         if variables is None:
             raise WrongTypeError("define_extern needs the Func's Vars, or how many there are.")
         if isinstance(variables, int):
+            require_dimensions(variables, function.name)
             variables = [Var.implicit(index) for index in range(variables)]
         inputs = [_checked_argument(param, function_name) for param in params]
         value_types = [value_type(each) for each in elements_of(types or type)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from halogen_build.frontend import definitions
-from halogen_build.frontend.coordinates import Index, index_terms
+from halogen_build.frontend.coordinates import Index, index_terms, require_dimensions
 from halogen_build.frontend.expr import Expr, ExprLike, to_term
 from halogen_build.frontend.extern import ExternDefinition
 from halogen_build.frontend.func_ref import (
@@ -18,8 +18,9 @@ from halogen_build.frontend.func_ref import (
     not_yet_defined,
 )
 from halogen_build.frontend.func_schedule import FuncScheduling
-from halogen_build.frontend.naming import assigned_name, next_number
-from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
+from halogen_build.frontend.naming import assigned_name, checked_name, next_number, words_of
+from halogen_build.frontend.python_errors import WrongIndexError
+from halogen_build.frontend.python_habits import ReadByCoordinates
 from halogen_build.frontend.rdom import RVar
 from halogen_build.frontend.runnable import Runnable
 from halogen_build.frontend.type import Type, value_type
@@ -28,7 +29,7 @@ from halogen_build.pipeline.function import Assignment, Definition, Function
 from halogen_build.support.errors import user_error, user_location
 
 
-class Func(FuncScheduling, Runnable, ExternDefinition):
+class Func(FuncScheduling, Runnable, ExternDefinition, ReadByCoordinates):
     """A function from integer coordinates to values, defined by assigning to f[x, y].
 
     Func() or Func(name) is undefined. Func(types, dimensions, name) is too, but accepts only such
@@ -46,8 +47,10 @@ class Func(FuncScheduling, Runnable, ExternDefinition):
         first: Any = required_types or required_type
         if isinstance(first, str):
             name, first = first, None
-        name = name or assigned_name() or f"f{next_number('Func')}"
+        name = checked_name(name, "a Func") or assigned_name() or f"f{next_number('Func')}"
         self.function = function = Function(name, user_location())
+        if required_dimensions is not None:
+            require_dimensions(required_dimensions, name)
         function.required_dimensions = required_dimensions
         if isinstance(first, Type | list | tuple):
             function.types = [value_type(type) for type in elements_of(first)]
@@ -75,13 +78,6 @@ class Func(FuncScheduling, Runnable, ExternDefinition):
         known_types = dict(enumerate(function.types))
         values = [to_term(each, known_types.get(i)) for i, each in enumerate(elements_of(value))]
         definitions.assign(function, coordinates, values)
-
-    # Without this, Python would iterate by reading f[0], f[1] and so on for ever.
-    __iter__ = None
-
-    def __call__(self, *coordinates: object) -> None:
-        name = self.function.name
-        raise WrongTypeError(f"A Func takes its coordinates in square brackets: {name}[x, y].")
 
     def __repr__(self) -> str:
         return f"<halide.Func '{self.function.name}'>"
@@ -164,7 +160,7 @@ class Func(FuncScheduling, Runnable, ExternDefinition):
 
 def funcs(names: str) -> tuple[Func, ...]:
     """A Func for each word: f, g = hl.funcs("f g")."""
-    return tuple(Func(name) for name in names.split())
+    return tuple(Func(name) for name in words_of(names, "funcs"))
 
 
 def lambda_func(*args: ExprLike) -> Func:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from halogen_build.frontend.coordinates import expand_placeholder
 from halogen_build.frontend.expr import Expr, ExprLike, Operand, as_list, to_term
-from halogen_build.frontend.python_errors import WrongIndexError
+from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.type import Type
 from halogen_build.ir.ops import Op
 from halogen_build.pipeline.function import Function
@@ -91,6 +91,13 @@ class FuncRef(Operand):
                 f"{self.function.name} holds {len(elements)} values, so none is number {index}."
             )
         return FuncTupleElementRef(elements[index])
+
+    def __setitem__(self, index: object, value: object) -> None:
+        name = self.function.name
+        raise WrongTypeError(
+            f"{name} cannot be assigned to through two pairs of brackets.",
+            f"Write {name}[x, y] = value, and for a tuple give all of its values at once.",
+        )
 
     def __bool__(self) -> bool:
         return bool(Expr(self))

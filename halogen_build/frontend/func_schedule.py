@@ -23,6 +23,7 @@ from halogen_build.frontend.gpu_directives import GpuDirectives, check_device
 from halogen_build.frontend.loop_level import LoopLevel, level_of
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.range import RangeLike, to_region
+from halogen_build.frontend.rdom import RVar
 from halogen_build.frontend.stage import Stage, pure_stage_editor
 from halogen_build.frontend.var import Var
 from halogen_build.ir.ops import Op
@@ -65,8 +66,12 @@ class FuncScheduling(GpuDirectives):
         """An update definition, to be scheduled on its own. 0 is the first."""
         function = self.function
         count = len(function.definitions[1:])
-        if not 0 <= idx < count:
-            raise WrongIndexError(f"{function.name} has {count} updates, so none is number {idx}.")
+        if idx not in range(count):
+            raise WrongIndexError(
+                f"{function.name} has {count} updates, so none is number {idx!r}.",
+                f"Its first definition is scheduled on {function.name} itself, and the update "
+                "after that is number 0.",
+            )
         return Stage.of(function, idx + 1, function.definitions[idx + 1].schedule)
 
     def compute_at(
@@ -328,6 +333,11 @@ class FuncScheduling(GpuDirectives):
         self, f: object, var: object, rvar: object, loop_level: object, directive: str
     ) -> Placement:
         loop = rvar if var is None else var
+        if isinstance(f, Var | RVar) or (loop is None and isinstance(f, FuncScheduling)):
+            raise WrongTypeError(
+                f"{directive}: expected a Func and one of its loops, in that order.",
+                f"Write it as {self.function.name}.{directive}(consumer, x).",
+            )
         if loop is None:
             return Placement(
                 level_of(f if loop_level is None else loop_level, directive), user_location()

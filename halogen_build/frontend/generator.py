@@ -11,8 +11,10 @@ from halogen_build.frontend.expr import ExprLike
 from halogen_build.frontend.func import Func
 from halogen_build.frontend.generator_context import GeneratorContext, context_or_jit
 from halogen_build.frontend.generator_fields import ArgInfo, Input, Output, declared_fields
+from halogen_build.frontend.generator_methods import call_method, misspelt_method
 from halogen_build.frontend.generator_run import GeneratorRun, check_name
 from halogen_build.frontend.keywords import also_spelt
+from halogen_build.frontend.naming import checked_name
 from halogen_build.frontend.pipeline import AutoschedulerParams, new_requirement
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.type import Type
@@ -46,6 +48,10 @@ class Generator:
 
     def __init_subclass__(cls, name: str = "", **others: Any) -> None:
         super().__init_subclass__(**others)
+        name = checked_name(name, "a generator")
+        # It also names files, which must stay in their folder.
+        if not name.isprintable() or "/" in name or "\\" in name:
+            raise user_error(f"{name!r} cannot name a generator.", "Use letters, digits and _.")
         cls._registered_name, cls._location = name, user_location()
         if name:
             definitions.append(cls)
@@ -64,7 +70,9 @@ class Generator:
             raise _FieldAssignedError(
                 f"Invalid write to field '{name}': params, inputs and outputs cannot be replaced.",
                 user_location(),
-                "Define an output by its coordinates, as in self.output[x, y] = f[x, y].",
+                f"Define an output by its coordinates, as in self.{name}[x, y] = f[x, y]."
+                if isinstance(vars(self).get(name), Func)
+                else "Keep the new value under another name.",
             )
         super().__setattr__(name, value)
 
@@ -75,7 +83,12 @@ class Generator:
 
     def generate(self) -> None:
         """Defines the outputs."""
-        raise HalideError(f"{self._generator_run.name} has no generate() method.", self._location)
+        near = misspelt_method(self, "generate")
+        raise HalideError(
+            f"{self._generator_run.name} has no generate() method.",
+            near[1] if near else self._location,
+            f"Rename {near[0]} to generate." if near else "Define the outputs in generate(self).",
+        )
 
     def allow_out_of_order_inputs_and_outputs(self) -> bool:
         """Has no effect: the inputs always come before the outputs in the compiled function."""
@@ -139,7 +152,7 @@ def _create(cls: type[Generator], settings: Mapping[str, object] | None) -> Gene
     """A subclass's own __init__ need not take the params or call ours, so ours runs first."""
     generator = cls.__new__(cls)
     Generator.__init__(generator, settings)
-    cls.__init__(generator)
+    call_method(generator, "__init__")
     return generator
 
 

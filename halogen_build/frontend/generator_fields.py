@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
+from halogen_build.frontend.coordinates import require_dimensions
 from halogen_build.frontend.func import Func
 from halogen_build.frontend.generator_values import (
     TypeLike,
@@ -20,6 +21,7 @@ from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.range import Range, RangeLike, to_region
 from halogen_build.frontend.type import Type
 from halogen_build.support.errors import HalideError, user_error, user_location
+from halogen_build.support.limits import DIMENSIONS
 from halogen_build.support.numbered_enum import NumberedEnum
 
 Value = TypeVar("Value")
@@ -51,6 +53,9 @@ class Field(Generic[Value]):
             return self
         raise AttributeError("Inputs and outputs exist only in configure, generate and schedule.")
 
+    def __repr__(self) -> str:
+        return f"<hl.{type(self).__name__} declared at {self.location}>"
+
     def describe(self) -> str:
         raise NotImplementedError
 
@@ -64,7 +69,8 @@ class GeneratorParam(Field[Value]):
         super().__init__()
         if not isinstance(value, int | float | str | Type | Enum):
             raise WrongTypeError(
-                f"A GeneratorParam is a bool, int, float, str, Type or Enum, not {value!r}."
+                f"A GeneratorParam is a bool, int, float, str, Type or Enum, not {value!r}.",
+                "Give it its default value, as in hl.GeneratorParam(8).",
             )
         self.default: Value = value
 
@@ -85,8 +91,8 @@ class Port(Field[Value]):
         self.is_scalar = dimensions is _SCALAR
         self._dimensions = 0 if self.is_scalar else dimensions
         self.estimate = estimate
-        if not isinstance(self._dimensions, int | None) or (self._dimensions or 0) < 0:
-            raise user_error(f"An {self.kind} cannot have {dimensions!r} dimensions.")
+        if self._dimensions is not None:
+            require_dimensions(self._dimensions, f"An {self.kind}")
         if self.kind == "input" and len(self.types) > 1:
             raise user_error("An input has one type.", "Declare an input for each value.")
 
@@ -105,8 +111,8 @@ class Port(Field[Value]):
         if isinstance(types, str):
             types = [parse_value(f"{name}.type", Type, word) for word in types.split(",")]
         types = to_types(types)
-        if dimensions < 0:
-            raise self._error(f"{name}.dim cannot be {dimensions}.")
+        if not 0 <= dimensions <= DIMENSIONS:
+            raise self._error(f"{name}.dim cannot be {dimensions}.", f"It is 0 to {DIMENSIONS}.")
         if self.kind == "input" and len(types) != 1:
             raise self._error(f"{name} is an input, so {name}.type is one type.")
         return types, dimensions
@@ -228,4 +234,8 @@ def declared_fields(generator: type) -> dict[str, Field[Any]]:
     members: dict[str, object] = {}
     for base in reversed(generator.__mro__):
         members |= vars(base)
+    for name, member in members.items():
+        if isinstance(member, tuple) and len(member) == 1 and isinstance(member[0], Field):
+            message = f"The comma after the declaration of {name} makes it a tuple."
+            raise HalideError(message, member[0].location, "Remove the comma.")
     return {name: member for name, member in members.items() if isinstance(member, Field)}

@@ -23,6 +23,7 @@ from halogen_build.frontend.generator_fields import (
     Port,
     declared_fields,
 )
+from halogen_build.frontend.generator_methods import call_method, warn_of_misspelt_schedule
 from halogen_build.frontend.image_param import ImageParam
 from halogen_build.frontend.param import Param
 from halogen_build.frontend.pipeline import Pipeline, new_requirement
@@ -105,7 +106,7 @@ class GeneratorRun:
             message = (
                 f"{name} means something else to every generator, so no field can be named so."
             )
-            raise HalideError(message, field.location)
+            raise HalideError(message, field.location, "Give it another name.")
 
     def has_field(self, name: str) -> bool:
         return name in self._declared or name in self._ports
@@ -126,7 +127,7 @@ class GeneratorRun:
                     self._create(name, field)
             self._is_configuring = True
             with self.context:
-                self._generator.configure()
+                call_method(self._generator, "configure")
             self._is_configuring, self._is_configured = False, True
             self._refuse_unused_settings()
         return sorted((port.info for port in self._ports.values()), key=lambda info: info.dir.value)
@@ -160,6 +161,8 @@ class GeneratorRun:
             if port.estimate is not None:
                 value.set_estimates(port.estimated_region(name, dimensions))
         (value.function if isinstance(value, Func) else value.ir).location = port.location
+        for buffer in value.function.output_buffers if isinstance(value, Func) else ():
+            buffer.location = port.location
         self._assign(name, value)
 
     def _refuse_unused_settings(self) -> None:
@@ -258,9 +261,11 @@ class GeneratorRun:
         names = self._names(ArgInfoDirection.Output)
         generator = self._generator
         if not names:
-            raise HalideError(f"The generator {self.name} has no outputs.", generator._location)
+            hint = "Declare one in the class, as in output = hl.Output(hl.UInt(8), 2)."
+            message = f"The generator {self.name} has no outputs."
+            raise HalideError(message, generator._location, hint)
         with self.context:
-            generator.generate()
+            call_method(generator, "generate")
             for name in names:
                 if not self._value(name).defined():
                     raise HalideError(
@@ -270,8 +275,10 @@ class GeneratorRun:
                     )
             schedule = getattr(generator, "schedule", None)
             is_ours_to_call = generator._has_schedule_step and not self.has_field("schedule")
-            if is_ours_to_call and callable(schedule) and not generator.using_autoscheduler():
-                schedule()
+            if is_ours_to_call and schedule is None:
+                warn_of_misspelt_schedule(generator)
+            elif is_ours_to_call and callable(schedule) and not generator.using_autoscheduler():
+                call_method(generator, "schedule")
         return [self._value(name) for name in names]
 
     def pipeline(self) -> Pipeline:

@@ -23,6 +23,7 @@ _TYPES = {
         BFloat(16),
     )
 }
+_MOST_DIGITS = 1000  # Python refuses to print an integer of a few thousand.
 _BOOLS = {
     **dict.fromkeys(("true", "on", "yes", "1"), True),
     **dict.fromkeys(("false", "off", "no", "0"), False),
@@ -63,6 +64,8 @@ def parse_value(name: str, kind: type, value: object) -> Any:
 
 def _integer(value: Any) -> int:
     if isinstance(value, str):
+        if len(value) > _MOST_DIGITS:
+            raise OverflowError
         return int(value, 16 if "x" in value.lower() else 10)
     number = as_number(value)
     if isinstance(number, float) and number.is_integer():

@@ -12,6 +12,7 @@ from halogen_build.frontend.expr import Expr, ExprLike
 from halogen_build.frontend.func import Func
 from halogen_build.frontend.naming import assigned_name
 from halogen_build.frontend.param import Parameter, new_parameter
+from halogen_build.frontend.python_habits import ReadByCoordinates
 from halogen_build.frontend.range import RangeLike, to_region
 from halogen_build.frontend.type import Type
 from halogen_build.frontend.var import Var
@@ -154,7 +155,7 @@ class OutputImageParam:
         return f"<halide.{kind} '{self.name()}', dims: {self.dimensions()}, type: {self.type()}>"
 
 
-class ImageParam(OutputImageParam):
+class ImageParam(OutputImageParam, ReadByCoordinates):
     """An image that is given when the pipeline runs: ImageParam(type, dimensions, name)."""
 
     def __init__(self, type: Type | None = None, dimensions: int = 0, name: str = "") -> None:
@@ -178,9 +179,6 @@ class ImageParam(OutputImageParam):
     def __getitem__(self, index: Index) -> Expr:
         coordinates = call_coordinates(index, self.name(), self.dimensions())
         return Expr(Term(Op.CALL, self.ir.type, coordinates, (self.func.function, 0)))
-
-    # Without this, Python would iterate by reading image[0], image[1] and so on for ever.
-    __iter__ = None
 
     def in_(self, f: Func | Sequence[Func] | None = None) -> Func:
         """A Func that reads the image for those consumers, or for all, and can be scheduled."""

@@ -18,7 +18,8 @@ def lerp(start: ExprLike, end: ExprLike, weight: ExprLike) -> Expr:
     first, last = terms.adapt_constant(first, last, "Cast the other end to a type that holds it.")
     type, amount = first.type, to_term(weight, beside=first.type)
     if last.type is not type:
-        raise user_error(f"The ends of a lerp must have one type, not {type} and {last.type}.")
+        message = f"The ends of a lerp must have one type, not {type} and {last.type}."
+        raise user_error(message, "Cast one of them.")
     if not (amount.type.is_float or amount.type.kind is Kind.UINT):
         raise user_error(f"The weight of a lerp must be a float or unsigned, not {amount.type}.")
     if type.is_float:

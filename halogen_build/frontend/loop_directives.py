@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from halogen_build.analysis.calls import branches_of
 from halogen_build.analysis.loop_editor import LoopEditor
 from halogen_build.analysis.term_facts import TermFacts
 from halogen_build.frontend import terms
@@ -39,6 +40,7 @@ from halogen_build.pipeline.schedule import (
 )
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error, user_location
+from halogen_build.support.limits import SPECIALIZATIONS
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -316,6 +318,11 @@ def _add_specialization(editor: LoopEditor, condition: Term, failure: str | None
         raise user_error(
             f"{editor.name} already ends with specialize_fail, so nothing after it could run.",
             "Call specialize_fail once, after the last specialize.",
+        )
+    if sum(1 for _ in branches_of(editor.definition.schedule)) > SPECIALIZATIONS:
+        raise user_error(
+            f"{editor.name} would be over the limit of {SPECIALIZATIONS} specializations.",
+            "Specialize only for the cases that must be quickest.",
         )
     branch = Specialization(condition, schedule.branch(), failure, user_location())
     schedule.specializations.append(branch)

@@ -1,8 +1,9 @@
-"""Names for things that the user left nameless. They depend only on the user's program."""
+"""Checks the names that users give, and makes up the rest from the user's program alone."""
 
 from __future__ import annotations
 
 import dis
+import re
 import sys
 from bisect import bisect_right
 from collections import Counter
@@ -11,7 +12,29 @@ from contextlib import contextmanager
 from functools import lru_cache
 from types import CodeType
 
+from halogen_build.frontend.python_errors import WrongTypeError, WrongValueError
+
 _counts: Counter[str] = Counter()
+
+
+def checked_name(name: str | None, owner: str) -> str:
+    """Any text will do that a C string can hold. `owner` is such as "a Func"."""
+    if name is None:
+        return ""
+    if not isinstance(name, str):
+        raise WrongTypeError(f"The name of {owner} must be a string, but it is {name!r}.")
+    if not name.isprintable() and re.search("[\0\ud800-\udfff]", name):
+        raise WrongValueError(f"{name!r} cannot name {owner}: it has a null, or is not Unicode.")
+    return name
+
+
+def words_of(names: str, maker: str) -> list[str]:
+    if not isinstance(names, str) or ("," in names and re.search(r",\S", names)):
+        raise WrongTypeError(
+            f"hl.{maker} takes one string of names with spaces between them, not {names!r}.",
+            f'Write it as a, b = hl.{maker}("a b").',
+        )
+    return names.split()
 
 
 def next_number(series: str) -> int:

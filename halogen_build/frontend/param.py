@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from halogen_build.frontend import terms
 from halogen_build.frontend.buffer import Buffer
 from halogen_build.frontend.changes import note_change
+from halogen_build.frontend.coordinates import require_dimensions
 from halogen_build.frontend.expr import (
     Expr,
     ExprLike,
@@ -19,7 +20,7 @@ from halogen_build.frontend.expr import (
     to_type,
 )
 from halogen_build.frontend.keywords import also_spelt
-from halogen_build.frontend.naming import assigned_name, next_number
+from halogen_build.frontend.naming import assigned_name, checked_name, next_number
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.range import Range
 from halogen_build.frontend.scalar_values import value_of_type
@@ -35,14 +36,12 @@ from halogen_build.support.errors import user_error, user_location
 
 def new_parameter(name: str, type: Type, dimensions: int | None) -> parameter.Parameter:
     """An input: a scalar, or a buffer that is dense in dimension 0."""
-    dims = None
+    name, dims = checked_name(name, "an input") or f"p{next_number('Param')}", None
     if dimensions is not None:
-        if not isinstance(dimensions, int) or dimensions < 0:
-            raise user_error(f"An image cannot have {dimensions!r} dimensions.")
+        require_dimensions(dimensions, name)
         dims = [parameter.BufferDimension() for _ in range(dimensions)]
         if dims:
             dims[0].stride = terms.constant(I32, 1)
-    name = name or f"p{next_number('Param')}"
     return parameter.Parameter(name, value_type(type), dims, user_location())
 
 

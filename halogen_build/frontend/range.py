@@ -31,7 +31,8 @@ def _end(value: object, what: str) -> Expr:
 def to_region(region: object, what: str) -> list[Range]:
     """A list of Ranges or of (min, extent) pairs, as Ranges. `what` names it in the error."""
     items = as_list(region)
-    if items is not None:
+    # range(1, 3) has two items, but they are not its min and extent.
+    if items is not None and not any(isinstance(each, range) for each in items):
         pairs = [[e.min, e.extent] if isinstance(e, Range) else as_list(e) or [] for e in items]
         if all(len(pair) == 2 for pair in pairs):
             return [Range(*pair) for pair in pairs]

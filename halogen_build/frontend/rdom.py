@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from halogen_build.frontend.coordinates import require_dimensions
 from halogen_build.frontend.expr import Expr, ExprLike, Operand, to_condition
-from halogen_build.frontend.naming import assigned_name, unique_name
+from halogen_build.frontend.naming import assigned_name, checked_name, unique_name
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.range import Range, RangeLike, region_of_image, to_region
 from halogen_build.frontend.terms import with_pure_calls_inlined
@@ -37,8 +38,7 @@ class RVar(Operand):
             name = name.term.payload
         if isinstance(name, ReductionVariable):
             self.variable, name = name, name.name
-        if not isinstance(name, str | None):
-            raise WrongTypeError(f"The name of an RVar must be a string, but it is {name!r}.")
+        name = checked_name(name, "an RVar")
         self._name: str = name or fresh_variable_name(assigned_name() or "r")
 
     @property
@@ -105,7 +105,9 @@ class RDom(Operand):
         ranges = region_of_image(given[0])
         if ranges is None:
             ranges = to_region(given[0], "an RDom")
-        self._domain = domain = ReductionDomain(name or unique_name(assigned_name() or "r"))
+        name = checked_name(name, "an RDom") or unique_name(assigned_name() or "r")
+        require_dimensions(len(ranges), name)
+        self._domain = domain = ReductionDomain(name)
         for index, bounds in enumerate(ranges):
             variable = _variable_name(domain.name, index)
             domain.variables.append(

@@ -106,7 +106,10 @@ def _reducer(default_name: str, finish: Callable[[_Reduction], Result]) -> Reduc
             case [RDom() as over, value]:
                 domain = over.domain()
             case _:
-                raise WrongTypeError(f"{default_name} takes a value, or an RDom and a value.")
+                raise WrongTypeError(
+                    f"{default_name} takes a value, or an RDom and a value.",
+                    f"The value uses the RDom, as in hl.{default_name}(f[x + r, y]).",
+                )
         return finish(_Reduction(name or [*names, default_name][0], domain, to_term(value)))
 
     return reduce

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.python_errors import WrongTypeError
+from halogen_build.frontend.python_habits import NotYetANumber
 from halogen_build.ir import types
 from halogen_build.ir.types import Kind, type_of
 from halogen_build.support.errors import user_error
@@ -30,6 +32,11 @@ class Type:
     __slots__ = ("ir",)
 
     def __init__(self, code: TypeCode = TypeCode.Handle, bits: int = 0, lanes: int = 1) -> None:
+        if isinstance(bits, NotYetANumber):
+            raise WrongTypeError(
+                "A type takes its number of bits, as in hl.Float(32), not a value.",
+                "To convert a value, use hl.cast(hl.Float(32), value) or hl.f32(value).",
+            )
         if bits < 0 or lanes < 1:
             raise user_error(f"A type cannot have {bits} bits and {lanes} lanes.")
         kind = Kind(code)
@@ -164,10 +171,22 @@ _WIDTHS = {
 }
 
 
+def _meant(value: object) -> str:
+    """How to write what was given in place of a Type."""
+    if isinstance(value, NotYetANumber | int):
+        return "The type comes first, as in hl.cast(type, value) and hl.Input(type, dimensions)."
+    name = str(getattr(value, "__name__", value))  # Of NumPy's types, Python's and our functions.
+    match = re.fullmatch(r"(u?int|float)(\d*)", name.lower())
+    if not match:
+        return ""
+    maker = {"int": "Int", "uint": "UInt", "float": "Float"}[match[1]]
+    return f"Write hl.{maker}({match[2] or 32})."
+
+
 def value_type(type: object) -> types.Type:
     """The IR type of a user's Type, after checking that an Expr or a buffer can have it."""
     if not isinstance(type, Type):
-        raise WrongTypeError(f"Expected a type such as hl.Int(32), but got {type!r}.")
+        raise WrongTypeError(f"Expected a type such as hl.Int(32), but got {type!r}.", _meant(type))
     if type.is_vector():
         raise user_error(
             f"An Expr cannot have the vector type {type}.",

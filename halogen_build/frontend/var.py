@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from halogen_build.frontend.expr import Operand
-from halogen_build.frontend.naming import assigned_name, next_number
-from halogen_build.frontend.python_errors import WrongTypeError
+from halogen_build.frontend.naming import assigned_name, checked_name, next_number, words_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
 from halogen_build.pipeline.schedule import OUTERMOST
@@ -33,8 +32,7 @@ class Var(Operand):
     __slots__ = ("_term",)
 
     def __init__(self, name: str | None = None) -> None:
-        if not isinstance(name, str | None):
-            raise WrongTypeError(f"The name of a Var must be a string, but it is {name!r}.")
+        name = checked_name(name, "a Var")
         self._term = variable_term(name or fresh_variable_name(assigned_name() or "v"))
 
     @property
@@ -74,7 +72,7 @@ class Var(Operand):
 
 def vars(names: str) -> tuple[Var, ...]:
     """A Var for each word: x, y = hl.vars("x y")."""
-    return tuple(Var(name) for name in names.split())
+    return tuple(Var(name) for name in words_of(names, "vars"))
 
 
 _ = Var(PLACEHOLDER)

@@ -17,6 +17,10 @@ from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.plan import Footprint, Limit, Source, Stage
 
+# Leaving some out only makes a value seem to be used more often. A long chain of selects would
+# otherwise take memory by the square of its length.
+_MOST_CONDITIONS = 64
+
 
 def find_footprints(context: Context, stage: Stage) -> None:
     graph = context.graph
@@ -70,6 +74,7 @@ def _conditions_of_use(
             if node.op is Op.SELECT and position and not node.args[0].depends & READS_MEMORY:
                 test = node.args[0]
                 conditions += (test if position == 1 else graph.negation(test),)
+                conditions = conditions[:_MOST_CONDITIONS]
             if arg in needed:
                 conditions = tuple(each for each in needed[arg] if each in conditions)
             needed[arg] = conditions

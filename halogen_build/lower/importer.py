@@ -8,7 +8,8 @@ value then has the same bits in a vector, in a scalar and in the bounds computed
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from halogen_build.algebra.constants import round_to
 from halogen_build.algebra.rewrite import guarded
@@ -26,6 +27,7 @@ from halogen_build.lower.plan import Func
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
+from halogen_build.support.limits import INLINED_CALLS
 from halogen_build.support.target import TargetFeature
 
 _COMPARISONS = (Op.EQ, Op.NE, Op.LT, Op.LE)
@@ -122,6 +124,8 @@ class Importer:
         if func := self._storage_for(function):
             return self._graph.make(Op.ACCESS, term.type, site, (func, index))
         if (function, site) not in self._expansions:
+            if len(self._expansions) > INLINED_CALLS:
+                raise _too_much_inlining(self._expansions)
             given = [self._graph.cast(I32, coordinate) for coordinate in site]
             variables = dict(zip(function.args, given, strict=True))
             values = function.definitions[0].assignments[0].values
@@ -183,6 +187,18 @@ class Importer:
         if op is Op.REQUIRE:
             return require(graph, condition, parts)
         return guarded(graph, condition, (print_line(graph, spaced(parts)),))
+
+
+def _too_much_inlining(expansions: Iterable[tuple[Function, object]]) -> HalideError:
+    counts = Counter(function for function, _ in expansions)
+    # The Func in the middle cuts a chain of them in two.
+    function, count = counts.most_common()[len(counts) // 2]
+    return HalideError(
+        f"Inlining is over the limit of {INLINED_CALLS:,} calls in one definition. "
+        f"{function.name} alone is copied at least {count:,} times.",
+        function.location,
+        f"Store it and others with compute_at, or as in {function.name}.compute_root().",
+    )
 
 
 def _variable(term: Term, variables: Mapping[str, Node]) -> Node:

@@ -14,11 +14,8 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, For, If, LoopStyle
 from halogen_build.ir.types import INDEX
 from halogen_build.lower.context import Context
+from halogen_build.lower.growth import LONGEST, require_short_nest
 from halogen_build.support.errors import HalideError
-
-MAX_UNROLL = 4096
-MAX_LANES = 1024
-_LIMITS = {LoopStyle.UNROLLED: MAX_UNROLL, LoopStyle.VECTORIZED: MAX_LANES}
 
 
 def new_counter(context: Context, name: str, extent: Node, earliest: int = 0) -> Symbol:
@@ -31,8 +28,9 @@ def finish_loop(context: Context, loop: For) -> Block:
     graph = context.graph
     if loop.extent.high <= 0 or not loop.body:
         return ()
-    if loop.style in _LIMITS:
+    if loop.style in LONGEST:
         loop = _with_constant_extent(context, loop)
+        require_short_nest(loop)
     only = loop.body[0]
     if len(loop.body) > 1 or not isinstance(only, If) or not only.is_guard or only.otherwise:
         return (loop,)
@@ -51,17 +49,12 @@ def finish_loop(context: Context, loop: For) -> Block:
 
 
 def _with_constant_extent(context: Context, loop: For) -> For:
-    graph, largest = context.graph, _LIMITS[loop.style]
-    limit = context.prover.limit(loop.extent)
-    if limit is None or limit > largest:
+    graph, limit = context.graph, context.prover.limit(loop.extent)
+    if limit is None:
         verb = "unroll" if loop.style is LoopStyle.UNROLLED else "vectorize"
-        size = (
-            "has no constant bound"
-            if limit is None
-            else f"of {limit} is over the limit of {largest}"
-        )
         raise HalideError(
-            f"The loop {loop.symbol.name} cannot be {loop.style.value}, because its extent {size}.",
+            f"The loop {loop.symbol.name} cannot be {loop.style.value}, because its extent has "
+            "no constant bound.",
             loop.location,
             f"Give {verb} a factor, as in {verb}(x, 8), or fix the extent with bound.",
         )

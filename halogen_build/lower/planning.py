@@ -12,6 +12,7 @@ from halogen_build.lower.arguments import Arguments
 from halogen_build.lower.context import Context
 from halogen_build.lower.fixed_reads import FixedReads
 from halogen_build.lower.footprints import find_footprints
+from halogen_build.lower.growth import require_bounded_growth, too_many_stages
 from halogen_build.lower.idle_directives import warn_of_inlined, warn_of_output
 from halogen_build.lower.importer import Importer
 from halogen_build.lower.joined import order_joined_funcs
@@ -22,6 +23,7 @@ from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.schedule import Placement, StageSchedule
 from halogen_build.support.errors import HalideError
+from halogen_build.support.limits import STAGES
 
 
 class Plan:
@@ -37,6 +39,7 @@ class Plan:
         )
         self.arguments.apply_constraints(self.invariants.index)
         self._require_elements_of_conditions()
+        self._stage_count = 0
         self.funcs: list[Func] = []  # Producers first.
         self.shared: dict[Function, Func] = {}  # All but the private ones.
         for function in self.calls.order:
@@ -52,6 +55,7 @@ class Plan:
         for func in self.shared.values():
             _place(func)
         self.funcs = order_joined_funcs(self.funcs)
+        require_bounded_growth(self)
 
     def _require_elements_of_conditions(self) -> None:
         """Stages then see the same values as the conditions do, and so simplify under them."""
@@ -67,6 +71,9 @@ class Plan:
                 self.invariants.value(term)
 
     def _import_func(self, function: Function) -> Func:
+        self._stage_count += len(function.definitions)
+        if self._stage_count > STAGES:
+            raise too_many_stages(function)
         func = Func(function.name, function.types, function)
         func.group = [func]
         for definition in function.definitions:
@@ -233,8 +240,9 @@ def _check_inlined(function: Function) -> None:
         return
     for loop in stage.loops:
         if loop.style is not LoopStyle.SERIAL:
+            variable = loop.name.removesuffix(".lanes").removesuffix(".copies")
             message = (
-                f"{name} is inlined, so it has no loop over {loop.name} to make {loop.style.value}."
+                f"{name} is inlined, so it has no loop over {variable} to make {loop.style.value}."
             )
             raise HalideError(message, loop.location, hint)
     warn_of_inlined(function)

@@ -12,6 +12,7 @@ from dataclasses import replace
 from halogen_build.algebra.rewrite import guarded, substitution
 from halogen_build.ir.statements import Block, For, LoopStyle, Statement, transform, walk
 from halogen_build.lower.context import Context
+from halogen_build.lower.growth import require_room_for_copies
 
 _ON_ONE_PROCESSOR = (LoopStyle.SERIAL, LoopStyle.PARALLEL, LoopStyle.VECTORIZED)
 _MOST_VECTORS = 2
@@ -22,6 +23,7 @@ def unroll_loops(context: Context, block: Block) -> Block:
         if not isinstance(loop, For):
             return (loop,)
         if loop.style is LoopStyle.UNROLLED:
+            require_room_for_copies(loop, loop.extent.constant)
             return copies(context, loop, loop.extent.constant)
         if loop.style not in _ON_ONE_PROCESSOR:
             return (loop,)

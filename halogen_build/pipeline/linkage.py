@@ -49,6 +49,11 @@ _SCALARS = {
 }
 
 
+def is_spelt_as_c(name: str) -> bool:
+    """An identifier, after any namespaces."""
+    return name.isascii() and all(map(str.isidentifier, name.split("::")))
+
+
 def has_cpp_linkage(name: str, target: Target) -> bool:
     return "::" in name or target.has_feature(TargetFeature.CPlusPlusMangling)
 

@@ -64,5 +64,7 @@ def suggest_spelling(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the known word nearest to a typo, or nothing if none is near."""
     import difflib
 
-    nearest = difflib.get_close_matches(word, list(known), n=1)
-    return f"Did you mean {nearest[0]}?" if nearest else ""
+    words = list(known)
+    by_lower_case = {each.lower(): each for each in reversed(words) if each != word}
+    nearest = difflib.get_close_matches(word.lower(), list(by_lower_case), n=1)
+    return f"Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""

@@ -225,6 +225,8 @@ class Target:
 
     def natural_vector_size(self, type: UserType) -> int:
         """How many elements of the type fill a vector register."""
+        if not hasattr(type, "is_float"):
+            raise user_error(f"natural_vector_size takes a type such as hl.UInt(8), not {type!r}.")
         return self._lanes(type.bytes(), type.is_float())
 
     def _lanes(self, element_bytes: int, is_float: bool) -> int:
@@ -312,6 +314,8 @@ def _misspelt(text: str, words: list[str]) -> HalideError:
     guess = "-".join(dict.fromkeys(repaired))
     if repaired and _is_well_formed(guess.split("-")):
         suggestion = f"Did you mean {guess}?"
+    elif all(isinstance(_MEANINGS.get(word), TargetFeature) for word in repaired or [""]):
+        suggestion = f"Did you mean host-{guess}?"
     else:
         suggestion = suggest_spelling(guess, PLATFORMS)
     form = "A target is arch-bits-os or host, and then features; `halogen targets` lists them."

@@ -61,11 +61,19 @@ def parse_kinds(text: str) -> list[OutputFileType]:
     for word in map(str.strip, text.split(",")):
         kind = OutputFileType.__members__.get(_SHORT_NAMES.get(word, word))
         if kind is None:
-            suggestion = suggest_spelling(word.lower(), OutputFileType.__members__)
-            raise user_error(f'"{word}" is not a kind of output.', suggestion or _choices())
+            raise user_error(f'"{word}" is not a kind of output.', _meant(word) or _choices())
         kinds.append(kind)
     require_supported_kinds(kinds)
     return list(dict.fromkeys(kinds))
+
+
+def _meant(word: str) -> str:
+    ending = "." + word.lower().lstrip(".")
+    if ending in (".so", ".dll", ".dylib", ".shared", ".shared_library"):
+        return "Write a static_library, and link that into a shared library."
+    ending = {".asm": ".s", ".lib": ".a", ".obj": ".o"}.get(ending, ending)
+    named = (f"Did you mean {kind.name}?" for kind in OutputFileType if kind.value == ending)
+    return next(named, "") or suggest_spelling(word, OutputFileType.__members__)
 
 
 def _choices() -> str:

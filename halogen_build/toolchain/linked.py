@@ -9,8 +9,9 @@ from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import user_error
 from halogen_build.support.target import Target, TargetFeature
 from halogen_build.toolchain.archive import Member, archive
+from halogen_build.toolchain.c_names import require_c_name
 from halogen_build.toolchain.compile import LLVM_KINDS, Compilation, Compiled, compile_object
-from halogen_build.toolchain.header import flat_name, require_c_name
+from halogen_build.toolchain.header import flat_name
 from halogen_build.toolchain.installed import runtime_member
 from halogen_build.toolchain.kinds import OutputFileType as Kind
 from halogen_build.toolchain.kinds import file_suffix, require_supported_kinds
@@ -54,7 +55,7 @@ def linked_code(programs: Sequence[Program], target: Target, kinds: Sequence[Kin
 
         texts = []
         for program in programs:
-            require_c_name(program.name)
+            require_c_name(program.name, target)
             made = Compilation.of_program(program, target, [Kind.llvm_assembly]).finish()
             texts.append(made[Kind.llvm_assembly].decode())
         return run_llvm(texts[0], target, missing, linked_in=texts[1:])
@@ -63,7 +64,7 @@ def linked_code(programs: Sequence[Program], target: Target, kinds: Sequence[Kin
 
 
 def _member(program: Program, target: Target) -> Member:
-    require_c_name(program.name)
+    require_c_name(program.name, target)
     name = flat_name(program) + file_suffix(Kind.object, target)
     symbols = linker_symbols(entry_points(program, target), target)
     return Member(name, compile_object(program, target), symbols)

@@ -19,6 +19,7 @@ from halogen_build.support.errors import user_error
 from halogen_build.support.target import Target, TargetFeature, TargetOS
 from halogen_build.toolchain import header
 from halogen_build.toolchain.archive import Member, archive
+from halogen_build.toolchain.c_names import require_c_name, require_no_call_of_itself
 from halogen_build.toolchain.compile import LLVM_KINDS, Compilation, Compiled, load_compiler
 from halogen_build.toolchain.installed import read_installed, runtime_member
 from halogen_build.toolchain.kinds import OutputFileType as Kind
@@ -28,10 +29,9 @@ from halogen_build.toolchain.kinds import file_suffix, require_supported_kinds
 # closures and launches that Halide's "conceptual" ones leave out.
 _MADE_FROM = {
     **{kind: kind for kind in (*LLVM_KINDS, Kind.device_code)},
-    **dict.fromkeys(
-        (Kind.stmt, Kind.conceptual_stmt, Kind.stmt_html, Kind.conceptual_stmt_html), Kind.stmt
-    ),
+    **dict.fromkeys((Kind.stmt, Kind.conceptual_stmt), Kind.stmt),
 }
+_PAGES = (Kind.stmt_html, Kind.conceptual_stmt_html)
 
 # These decide how a library is called and linked, so all of its targets must agree on them.
 _INTERFACE_FEATURES = (
@@ -68,16 +68,20 @@ def library_files(
     _require_same_arguments(variants)
     _warn_of_unreachable_targets([variant.target for variant in variants])
     program, target, _ = variants[-1]
-    if any(_MADE_FROM.get(kind) is not Kind.stmt for kind in paths):
-        header.require_c_name(program.name)
+    if any(_MADE_FROM.get(kind) is not Kind.stmt and kind not in _PAGES for kind in paths):
+        require_c_name(program.name, target)
+        require_no_call_of_itself(program)
     compilations = _compilations(variants, paths)
     compiled = _finish(compilations)
+    if has_pages := any(kind in paths for kind in _PAGES):
+        for variant, made in zip(variants, compiled, strict=True):
+            made |= dict.fromkeys(_PAGES, _page(variant))
     files = {}
     for kind, path in paths.items():
-        if kind in _MADE_FROM or kind is Kind.device_code:
+        if kind in _MADE_FROM or kind in _PAGES:
             for variant, made in zip(variants, compiled, strict=True):
                 label = f"-{variant.spelling or variant.target}" if len(variants) > 1 else ""
-                files[_labelled(path, label, kind, target)] = _code_file(kind, variant, made)
+                files[_labelled(path, label, kind, target)] = made[_MADE_FROM.get(kind, kind)]
         elif kind is Kind.schedule:
             for variant in variants:
                 label = f"-{variant.spelling or variant.target}" if len(variants) > 1 else ""
@@ -86,7 +90,7 @@ def library_files(
             files[path] = _source_file(kind, variants, header_stands_alone).encode()
     if Kind.static_library in paths or Kind.object in paths:
         files |= _linkable_files(variants, compiled, paths)
-    return LibraryFiles(files, not any(compilation.missing for compilation in compilations))
+    return LibraryFiles(files, not (has_pages or any(each.missing for each in compilations)))
 
 
 def runtime_files(targets: Sequence[Target], paths: Mapping[Kind, str]) -> dict[str, bytes]:
@@ -180,15 +184,12 @@ def _labelled(path: str, label: str, kind: Kind, target: Target) -> str:
     return path.removesuffix(suffix) + label + suffix
 
 
-def _code_file(kind: Kind, variant: Variant, made: Compiled) -> bytes:
-    data = made[_MADE_FROM[kind]]
-    if kind in (Kind.stmt_html, Kind.conceptual_stmt_html):
-        from html import escape
+def _page(variant: Variant) -> bytes:
+    """It shows the user's source, comments and all, so no key of the cache would cover it."""
+    from halogen_build.explain.page import page
+    from halogen_build.toolchain.explanation import explain_program
 
-        title = escape(f"{variant.program.name} for {variant.target}")
-        page = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>{title}</title>\n'
-        return f"{page}<pre>{escape(data.decode())}</pre>\n".encode()
-    return data
+    return page(explain_program(variant.program, variant.target), variant.program.schedule_source)
 
 
 def _schedule_file(program: Program) -> bytes:

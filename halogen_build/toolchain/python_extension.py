@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from halogen_build.pipeline.program import Program
 from halogen_build.support.target import Target
-from halogen_build.toolchain.header import c_header
+from halogen_build.toolchain.header import indirect_declarations
 from halogen_build.toolchain.installed import read_installed
 
 
@@ -18,7 +18,7 @@ def python_extension_source(program: Program, target: Target) -> str:
     parts = [
         "#include <Python.h>",
         runtime,
-        c_header(program, [target], None),
+        indirect_declarations(program, target),
         "#ifndef HALIDE_PYTHON_EXTENSION_MODULE_NAME",
         f"#define HALIDE_PYTHON_EXTENSION_MODULE_NAME {program.name.rpartition('::')[2]}",
         "#endif",

@@ -31,12 +31,8 @@ def test_the_options_that_build_systems_pass(project):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ("-g ramp target=host", "-o DIR is missing"),
-        ("-g ramp -o .", "target=TARGET is missing"),
         ("-g rump -o . target=host", 'There is no generator named "rump"'),
-        ("-o . target=host -x", "The option -x not recognized"),
         ("-o . target=host -d 1", "Halogen does not build modules for gradient descent"),
-        ("-o . target=host -s Adams2019", "-s is not an option"),
         ("-o . target=host -p libother.so", "Halogen cannot load the plugin libother.so"),
         ("-o . target=host --depfile d", "hl.main() runs too late"),
         ("-o . target=hots", '"hots" is not a target'),

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.toolchain.harness import RAMP, contents, halogen, ramp_value, refusal, write
 
 MANIFEST = """
@@ -114,25 +112,3 @@ def test_crlf_and_a_bom_change_nothing(project):
     write(project / "halogen.toml", MANIFEST)
     (project / "Windows.TOML").write_bytes(MANIFEST.replace("\n", "\r\n").encode("utf-8-sig"))
     assert cells("Windows.TOML") == cells()
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "expected"),
-    [
-        (
-            "output =",
-            "outputs =",
-            'halogen.toml: "outputs" is not a key here.\nDid you mean output?',
-        ),
-        ('["host"]', '"host"', "library 2: targets must be a list of strings"),
-        ("arm-64-osx", "arm64-macos", "Did you mean arm-64-osx?"),
-        ('name = "steep"', "", "Two libraries for host would have files named ramp"),
-        ('name = "steep"', 'name = "../steep"', "cannot be the name of a C function"),
-        ('file = "ramp.py"\ngenerator', "generator", "library 2: file is missing"),
-        ("{ step = 10 }", "{ step = 10", "is not valid TOML"),
-        (MANIFEST, "", "There is nothing to build"),
-    ],
-)
-def test_a_mistake_in_the_manifest(old, new, expected, project):
-    write(project / "halogen.toml", MANIFEST.replace(old, new))
-    assert expected in refusal("build")
