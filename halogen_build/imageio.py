@@ -57,7 +57,7 @@ def imread(
         with Image.open(BytesIO(data), formats=[format] if format else None) as image:
             return copy_to_planar(ImageOps.exif_transpose(image).convert(mode))
     planes = numpy.moveaxis(pictures.decode(data, format, most_pages=1).pages[0], 2, 0)
-    return (planes[0] if len(planes) == 1 else planes).astype(planes.dtype.name, order="C")
+    return numpy.array(planes[0] if len(planes) == 1 else planes, planes.dtype.name, order="C")
 
 
 def imwrite(uri: File, im: Any, format: str | None = None, **options: Any) -> None:

@@ -106,7 +106,8 @@ def command(
         show_table(invocation.name, rows)
         show_profiles(rows)
     if failures:
-        sys.exit("\n".join(f"error: {each}" for each in failures))
+        click.echo("\n".join(f"error: {each}" for each in failures), err=True)
+        sys.exit(1)
 
 
 def _listed(words: Sequence[str]) -> list[str]:

@@ -108,8 +108,8 @@ class Invocation:
             if name == output.name and name not in known:
                 if is_whole_tuple:
                     return output.output_buffers[0]
-                names = ", ".join(each.name for each in output.output_buffers)
-                raise HalideError(f"{name} is a tuple.", hint=f"Name its elements: {names}.")
+                elements = ", ".join(each.name for each in output.output_buffers)
+                raise HalideError(f"{name} is a tuple.", hint=f"Name its elements: {elements}.")
         if name not in known:
             params = [n for n, f in declared_fields(self._generator).items() if f.kind == "param"]
             names = [*known, *params]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy
 
@@ -49,8 +50,9 @@ class Arguments:
         except HalideError:
             value = None
         if value is None or (kind is int and not type.min <= value <= type.max):
-            allowed = {bool: "true or false", float: "a number"}.get(kind)
-            allowed = allowed or f"an integer from {type.min} to {type.max}"
+            allowed = "true or false" if kind is bool else "a number"
+            if kind is int:
+                allowed = f"an integer from {type.min} to {type.max}"
             raise HalideError(f'The input {name} is {allowed}, so it cannot be "{text}".')
         self.scalars[parameter] = value
 
@@ -86,11 +88,11 @@ class Arguments:
 
     def samples(self, parameter: Parameter) -> Array:
         buffer = self.buffers[parameter]
-        crop = [
+        crop: list[Any] = [
             slice(int(first) - span.min, int(last) + 1 - span.min)
             for (first, last), span in zip(self.regions[parameter], buffer.spans, strict=True)
         ]
-        samples: Array = numpy.asarray(buffer)[(*crop[::-1], ...)]
+        samples: Array = numpy.asarray(buffer)[tuple(crop[::-1] or [Ellipsis])]
         return samples
 
     def _allocate(self, image: Parameter, box: Box) -> None:
@@ -112,21 +114,24 @@ class Arguments:
         return self._box(image, given)
 
     def _noisy_extent(self, image: Parameter, d: int, estimate: Span | None, stated: Sizes) -> int:
-        """A dimension keeps in step with a stated one that has the same estimate, or none."""
+        """A dimension keeps in step with a stated one that has the same estimate."""
         subject = self.subject
         if (fixed := subject.constraint(image, d, self._known)[1]) is not None:
             return fixed
-        for other, extents in stated.items():
-            for e in sorted(range(len(extents)), key=lambda e: e != d):
-                theirs = subject.estimate(other, e)
-                if (theirs and length(theirs)) == (estimate and length(estimate)) and (
-                    estimate or e == d
-                ):
-                    return extents[e]
         if estimate:
+            for other, extents in stated.items():
+                usual = subject.form(other).usual_extents
+                alike = [e for e in range(len(extents)) if usual[e] == length(estimate)]
+                if alike:
+                    return extents[d if d in alike else alike[0]]
             return length(estimate)
-        if image not in stated and (stated or any(map(self._is_estimated, subject.results))):
-            return 1  # It grows to what the outputs need.
+        estimated = filter(self._is_estimated, subject.results)
+        sized = [*stated.items(), *((e, subject.form(e).usual_extents) for e in estimated)]
+        if sized and image not in stated:
+            rank = len(image.dims or ())
+            peers = (each for other, each in sized if len(other.dims or ()) == rank)
+            # It grows later, if the outputs need more.
+            return next((each[d] for each in peers if d < len(each)), None) or 1
         example = "x".join((["1920", "1080", "3"] + ["1"] * d)[: len(image.dims or ())])
         raise HalideError(
             f"The input {image.name} has no estimate for dimension {d}.",

@@ -37,14 +37,27 @@ def as_brightness(samples: Array, dtype: DType, notes: list[str], source: DType)
     old, new = _WHITES[source.name], _WHITES[dtype.name]
     if source != dtype:
         notes.append(f"{source.name} from 0 to {old} is scaled to {dtype.name} from 0 to {new}")
-    scaled = samples.astype(numpy.float64) * new / old
-    if dtype.kind == "f":
-        return scaled.astype(dtype)
-    rounded = numpy.rint(scaled)
-    if outside := numpy.count_nonzero(~((rounded >= 0) & (rounded <= new))):
-        notes.append(f"{outside} of {rounded.size} values are outside that range, and are clipped")
-    converted: Array = numpy.nan_to_num(rounded).clip(0, new).astype(dtype)
-    return converted
+    if samples.dtype.kind == "u" and samples.size > old:  # A table is quicker, and far smaller.
+        table = _rescaled(numpy.arange(old + 1), old, dtype, notes)
+        converted: Array = table[samples]
+        return converted
+    return _rescaled(samples, old, dtype, notes)
+
+
+def _rescaled(samples: Array, white: int, dtype: DType, notes: list[str]) -> Array:
+    new = _WHITES[dtype.name]
+    scaled = samples.astype(numpy.float64)
+    with numpy.errstate(all="ignore"):
+        scaled *= new
+        scaled /= white
+    if dtype.kind != "f":
+        numpy.rint(scaled, out=scaled)
+        if outside := scaled.size - numpy.count_nonzero((scaled >= 0) & (scaled <= new)):
+            notes.append(
+                f"{outside} of {scaled.size} values are outside that range, and are clipped"
+            )
+            numpy.fmin(numpy.fmax(scaled, 0, out=scaled), new, out=scaled)
+    return scaled.astype(dtype)
 
 
 def as_numbers(

@@ -126,7 +126,7 @@ def _rank_text(form: Form) -> str:
 def _fitted_picture(pages: Array, form: Form, channels: int | None, notes: list[str]) -> Array:
     page_count, had = len(pages), pages.shape[3]
     axis = form.channel_dimension
-    if page_count > 1 and form.rank == 3 and form.usual_extents[2] is None and axis == 2:
+    if page_count > 1 and had == 1 and form.usual_extents[2:] == [None] and axis == 2:
         axis = None
     has_pages = form.rank == (3 if axis is None else 4)
     if form.rank < 2 or form.rank > (3 if axis is None else 4):

@@ -9,7 +9,7 @@ from functools import partial
 from halogen_build.autoschedule.indices import Span, length
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.support.errors import HalideError
-from halogen_build.trial.layout import Known
+from halogen_build.trial.layout import Known, extents_of, size_text
 from halogen_build.trial.subject import Box, Subject
 
 # A probe moves a point this far along an output, over inputs so large that no clamp hides it.
@@ -42,8 +42,12 @@ class OutputSizes:
                 extent = guess if extent is None or d < len(extents) else extent
                 extent = self._written_extent(buffer, d) if extent is None else extent
                 boxes[buffer][d] = first or 0, (first or 0) + extent - 1
-        if not self._fits(boxes):
-            boxes = self._shrunk(boxes, free) or boxes
+        if not self._fits(boxes) and (smaller := self._shrunk(boxes, free)):
+            for output, buffer in zip(self._subject.outputs, self._firsts, strict=True):
+                if smaller[buffer] != boxes[buffer]:
+                    size = size_text(extents_of(smaller[buffer]))
+                    self._notes.append(f"{output.name} is cut to {size}, which the inputs cover")
+            boxes = smaller
         self._known.boxes |= self._with_tuples(boxes)
 
     def _with_tuples(self, boxes: Mapping[Parameter, Box]) -> dict[Parameter, Box]:
@@ -63,7 +67,8 @@ class OutputSizes:
             near, far = (self._followed(buffer, d, extent) for extent in _HUGE_EXTENTS)
             if near and near == far:
                 image, along, rate = near
-                return max(round(self._extent(image, along) / rate), 1)
+                extent = self._extent(image, along)
+                return extent and max(round(extent / rate), 1)
         if estimate := self._subject.estimate(buffer, d):
             return self._by_estimate(buffer, d, estimate)
         alike = (e for e, box in self._inputs.items() if len(box) > d)
@@ -72,22 +77,23 @@ class OutputSizes:
         return next((self._extent(each, d) for each in alike if len(each.dims or ()) == 1), None)
 
     def _extent(self, image: Parameter, d: int) -> int:
-        first, last = self._inputs[image][d]
-        return int(last - first) + 1
+        return extents_of(self._inputs[image])[d]
 
     def _followed(
         self, buffer: Parameter, d: int, huge: int
     ) -> tuple[Parameter, int, Fraction] | None:
         """The input's dimension that moves with this one of an output, and how fast."""
-        inputs = {each: [(0, huge - 1)] * len(box) for each, box in self._inputs.items()}
+        whole: Span = 0, huge - 1
+        inputs = {each: [whole] * len(box) for each, box in self._inputs.items()}
         answers = []
         for position in (_STEP, 2 * _STEP):
             points = self._points()
             points[buffer][d] = position, position
             answers.append(self._query(inputs, points))
         before, after = answers
-        for image in inputs if before and after else ():
-            assert before and after
+        if before is None or after is None:
+            return None
+        for image in inputs:
             pairs = zip(before[image], after[image], strict=True)
             moves = [int(max(abs(b[0] - a[0]), abs(b[1] - a[1]))) for a, b in pairs]
             if sum(map(bool, moves)) == 1:
