@@ -99,6 +99,8 @@ class Intervals:
         if index := self._as_coordinate(node):
             return self.of(index)
         args = [self.of(arg) for arg in node.args]
+        if op is Op.WITHIN:
+            return args[0]
         if op in _RISING:
             return self._each_end(args[0], lambda end: self._rise(node, end))
         if op is Op.CAST:

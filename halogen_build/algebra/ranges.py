@@ -50,12 +50,14 @@ def unwrapped_range(op: Op, type: Type, args: tuple[Node, ...], payload: Any) ->
         return payload[0].value_range(payload[1])  # type: ignore[no-any-return]
     if op is Op.DELAY:
         return min(each.low for each in args), max(each.high for each in args)
+    if op is Op.WITHIN:
+        return payload  # type: ignore[no-any-return]
     if op is Op.LANES:
         return min(payload), max(payload)
     if op in (Op.SELECT, Op.PERMUTE, Op.SHUFFLE):
         choices = args if op is Op.SHUFFLE else args[1:]
         return min(each.low for each in choices), max(each.high for each in choices)
-    if not args or not args[0].type.is_integer:
+    if not args or not args[0].type.is_integer or op is Op.INSTRUCTION:
         return None
     if len(args) == 1 or op is Op.PROMISE_CLAMPED:
         return _unary_range(op, args[0])

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial, reduce
+
 from halogen_build.codegen.builder import Builder
 from halogen_build.codegen.casts import cast, reinterpret
 from halogen_build.codegen.division import divide
 from halogen_build.codegen.text import Value, constant, constants, suffix
 from halogen_build.ir.node import Node
-from halogen_build.ir.ops import Op
-from halogen_build.ir.types import BOOL, INDEX, Kind
+from halogen_build.ir.ops import BITCAST, FENCE, Op
+from halogen_build.ir.types import BOOL, F32, INDEX, Kind, Type
 from halogen_build.support.target import Target
 
 _ON_FLOATS = {
@@ -62,6 +64,8 @@ def operation(b: Builder, target: Target, node: Node, args: list[Value]) -> Valu
         return constants(type.element, node.payload)
     if op is Op.BROADCAST:
         return b.broadcast(args[0], type.lanes)
+    if op is Op.WITHIN:
+        return args[0]
     if op is Op.SELECT:
         return b.select(*args)
     if op is Op.SHUFFLE:
@@ -70,18 +74,31 @@ def operation(b: Builder, target: Target, node: Node, args: list[Value]) -> Valu
         return cast(b, target, node, args[0])
     if op is Op.REINTERPRET:
         return reinterpret(b, args[0], type)
+    if op is Op.INSTRUCTION:
+        return _instruction(b, node.payload, type, args)
+    if op is Op.REDUCE and type.lanes > 1:
+        starts = range(0, args[0].type.lanes, type.lanes)
+        parts = (b.shuffle(args, range(start, start + type.lanes)) for start in starts)
+        return reduce(partial(b.binary, "add"), parts)
     if op is Op.REDUCE:
         return _reduce(b, node.payload, args[0])
     if args[0].type.is_float:
         return _on_floats(b, op, args)
     if op in (Op.DIV, Op.MOD, Op.DIV_TO_ZERO, Op.MOD_TO_ZERO):
-        return divide(b, node, *args)
+        return divide(b, target, node, *args)
     if op in (Op.SHL, Op.SHR):
         return _shift(b, node, *args)
     if op is Op.MIN and type.lanes > 1 and min(arg.low for arg in node.args) >= 0:
         # LLVM knows an unsigned minimum before a narrowing cast as one saturating instruction.
         return b.overloaded("umin", *args)._replace(type=type)
     return _on_integers(b, op, args)._replace(type=type)
+
+
+def _instruction(b: Builder, name: str, type: Type, args: list[Value]) -> Value:
+    if name == FENCE:  # It takes only floats.
+        floats = b.convert("bitcast", args[0], F32.with_lanes(type.lanes * type.bytes // F32.bytes))
+        return b.convert("bitcast", b.overloaded(name, floats), type)
+    return b.convert(name, args[0], type) if name == BITCAST else b.intrinsic(type, name, *args)
 
 
 def _on_floats(b: Builder, op: Op, args: list[Value]) -> Value:

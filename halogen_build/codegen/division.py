@@ -7,11 +7,12 @@ from halogen_build.codegen.text import Value, constant
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, F32, F64, I32, U32
+from halogen_build.support.target import Target, TargetArch
 
 _LARGEST_IN_FLOAT32 = 1 << 23
 
 
-def divide(b: Builder, node: Node, a: Value, divisor: Value) -> Value:
+def divide(b: Builder, target: Target, node: Node, a: Value, divisor: Value) -> Value:
     dividend, by = node.args
     is_remainder = node.op in (Op.MOD, Op.MOD_TO_ZERO)
     is_euclidean = node.op in (Op.DIV, Op.MOD)
@@ -25,7 +26,11 @@ def divide(b: Builder, node: Node, a: Value, divisor: Value) -> Value:
     size = b.overloaded("abs", safe, constant(BOOL, 0)) if by.low < 0 else safe
     size = size if known else b.overloaded("umax", size, constant(a.type, 1))
     largest = max(dividend.high, -dividend.low, by.high, -by.low)
-    if dividend.low >= 0:
+    if dividend.low >= 0 and target.arch is TargetArch.ARM and _is_by_shifts(dividend, known):
+        bits = by.low.bit_length()
+        total = b.binary("add", b.binary("add", a, b.binary("lshr", a, bits)), 1)
+        quotient = b.binary("lshr", total, bits)
+    elif dividend.low >= 0:
         quotient = _unsigned(b, a, size, largest, known)
     else:
         # Flipping the bits of a negative dividend floors it. Negating it truncates.
@@ -44,6 +49,14 @@ def divide(b: Builder, node: Node, a: Value, divisor: Value) -> Value:
     else:
         result = quotient
     return b.select(b.binary("icmp ne", safe, 0), result, 0) if by.low <= 0 <= by.high else result
+
+
+def _is_by_shifts(dividend: Node, divisor: int | None) -> bool:
+    """Dividing by 255 is adding a 256th and shifting, where NEON would need a wider product."""
+    if not divisor or divisor < 3 or divisor & (divisor + 1) or dividend.type.lanes == 1:
+        return False
+    total = dividend.high + dividend.high // (divisor + 1) + 1
+    return dividend.high < divisor * (divisor + 2) and total >> dividend.type.bits == 0
 
 
 def _unsigned(b: Builder, a: Value, divisor: Value, largest: int, known: int | None) -> Value:

@@ -4,6 +4,10 @@ from enum import IntEnum, auto
 
 # Lowering puts this before the name of a MATH operation that is under strict_float.
 STRICT_MATH = "strict_"
+# The INSTRUCTION that gives the same bits as a vector with another number of lanes.
+BITCAST = "bitcast"
+# The INSTRUCTION that gives its operand, and that LLVM does not see through.
+FENCE = "arithmetic.fence"
 
 
 class Op(IntEnum):
@@ -80,6 +84,7 @@ class Op(IntEnum):
     # Only in lowered code (ir.node.Node).
     SYMBOL = auto()  # Payload: a Symbol.
     SUM = auto()  # Of type index. Payload: (a coefficient for each operand, a constant).
+    WITHIN = auto()  # Its operand. Payload: a range that it is in, though its own parts may wrap.
     FMA = auto()  # a * b + c, rounded once.
     ACCESS = auto()  # Payload: (Source, tuple index). Operands: coordinates. Becomes a LOAD.
     # In a vectorized loop: (value, its vector of the last iteration). Payload: how many lanes ago.
@@ -95,9 +100,13 @@ class Op(IntEnum):
     BROADCAST = auto()  # A scalar in every lane.
     LANES = auto()  # Payload: the constant in each lane.
     FIRST_LANES = auto()  # A mask: true in the lanes below its operand, an index.
-    SHUFFLE = auto()  # Payload: for each lane, its position among the lanes of all the operands.
+    # Payload: for each lane, its position among the lanes of all the operands, or None for any.
+    SHUFFLE = auto()
     PERMUTE = auto()  # (positions, vectors...): a shuffle whose positions are known at run time.
-    REDUCE = auto()  # Payload: the Op that combines the operand's lanes into a scalar.
+    # Payload: the Op that combines the operand's lanes into a scalar. A sum of integers may give a
+    # vector instead, whose lanes add up to the same.
+    REDUCE = auto()
+    INSTRUCTION = auto()  # Payload: the name of one of LLVM's pure intrinsics, or see above.
 
 
 # The operations that are printed between their operands.

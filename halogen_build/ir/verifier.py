@@ -55,7 +55,8 @@ def _is_well_typed(node: Node) -> bool:
         fits = mask is None or mask.type is BOOL.with_lanes(type.lanes)
         return fits and types[0] is INDEX and type.element is storage_of(node).type
     if op is Op.SHUFFLE:
-        return len(set(types)) == 1 and max(node.payload) < types[0].lanes * len(types)
+        last = max(position or 0 for position in node.payload)
+        return len(set(types)) == 1 and last < types[0].lanes * len(types)
     return op is not Op.CAST or types[0].lanes == type.lanes
 
 

@@ -21,7 +21,22 @@ def native_lanes(target: Target, values: Sequence[Node]) -> int:
     types = [I32 if node.type is INDEX else node.type for node in (*nodes, *values)]
     sizes = [type.bytes for type in types if not type.is_bool] or [1]
     lanes = target.vector_bytes // max(sizes)
-    return max(lanes, min(_SMALLEST_REGISTER // min(sizes), 4 * lanes))
+    smallest = _SMALLEST_REGISTER
+    if not any(type.is_float or type.bits > 32 for type in types):
+        # These are split into registers, of which the narrowest values then fill a larger one.
+        smallest = max(smallest, min(integer_register_bytes(target), 2 * _SMALLEST_REGISTER))
+    return max(lanes, min(smallest // min(sizes), 4 * lanes))
+
+
+def integer_register_bytes(target: Target) -> int:
+    """The size of x86's widest register with every operation on bytes, or 0 if it has none."""
+    sizes = {TargetFeature.AVX512_Skylake: 64, TargetFeature.AVX2: 32, TargetFeature.SSE41: 16}
+    return next((size for feature, size in sizes.items() if target.has_feature(feature)), 0)
+
+
+def register_count(target: Target) -> int:
+    has_many = target.vector_bytes == 64 or (target.arch is TargetArch.ARM and target.bits == 64)
+    return 32 if has_many else 16
 
 
 def has_masks(target: Target, type: Type) -> bool:

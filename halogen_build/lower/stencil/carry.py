@@ -7,7 +7,7 @@ The other members are then lanes of those two vectors:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.intervals import Interval
@@ -27,6 +27,24 @@ def as_bits(graph: Graph, value: Node) -> Node:
     if not value.type.is_float:
         return value
     return graph.make(Op.REINTERPRET, value.type.with_kind(Kind.UINT), (value,))
+
+
+def _narrow_factors(nodes: Iterable[Node]) -> set[Node]:
+    """Multiplications widen their own operands, and take neighbours from memory in pairs."""
+    found = set()
+    for node in nodes:
+        if (
+            node.op is Op.MUL
+            and node.type.is_integer
+            and (node.args[1].constant or 0).bit_count() != 1
+        ):
+            for factor in node.args:
+                terms = factor.args if factor.op is Op.ADD else (factor,)
+                for term in terms:
+                    if term.op is Op.CAST and term.args[0].type.bits < term.type.bits <= 32:
+                        found.update((node, term))
+                        found.update(read for read in term.args if read.op is Op.ACCESS)
+    return found
 
 
 class Carry:
@@ -59,9 +77,14 @@ class Carry:
             is_safe = self._can_be_read_between(family) if family.is_leaf else min(parts) >= 0
             work[family] = self._costs.of(node) + sum(parts) if is_safe else -1
         needed = {root for root in self._roots if root in of}
+        factors = _narrow_factors(of)
         for family in reversed(families):
             members = [node for node in family.shifts if node in needed]
-            if len(members) > 1 and self._pays(members, work[family]):
+            if (
+                len(members) > 1
+                and factors.isdisjoint(members)
+                and self._pays(members, work[family])
+            ):
                 leader = max(members, key=family.shifts.__getitem__)
                 self._leaders |= {node: leader for node in members if node is not leader}
                 members = [leader]

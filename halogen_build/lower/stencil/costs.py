@@ -7,8 +7,9 @@ from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import INDEX, Type
 from halogen_build.ir.walk import postorder
+from halogen_build.lower.machine import register_count
 from halogen_build.lower.plan import innermost_dimension
-from halogen_build.support.target import Target, TargetArch
+from halogen_build.support.target import Target
 
 STORE = 2.0
 SPILL = 1.5
@@ -21,6 +22,7 @@ _OF_OPERATION = {
     Op.MOD: 5,
     Op.ABSD: 2,
     Op.LIKELY: 0,
+    Op.WITHIN: 0,
     Op.REINTERPRET: 0,
 }
 
@@ -30,10 +32,7 @@ class Costs:
         self._x = x
         self._lanes = lanes
         self._register = target.vector_bytes
-        has_many = target.vector_bytes == 64 or (
-            target.arch is TargetArch.ARM and target.bits == 64
-        )
-        self.registers = 32 if has_many else 16
+        self.registers = register_count(target)
         # A 64-byte load nearly always crosses a cache line. AVX2 crosses its halves in two steps.
         self._load = 2.5 if target.vector_bytes == 64 else 1.0
         self._shift = 2.0 if target.vector_bytes == 32 else 1.0

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.algebra.linear import combine, split_by
+from halogen_build.algebra.linear import combine, split_by, split_constant, terms_of
 from halogen_build.algebra.monotonic import direction
 from halogen_build.algebra.rewrite import substitution
 from halogen_build.ir.node import Node, Storage, Symbol
@@ -100,7 +100,7 @@ class Lanes:
     def _widen(self, node: Node) -> Node:
         graph, op = self._graph, node.op
         if op is Op.LOAD:
-            return self._window(node) or self.access(node)
+            return self._upsampled(node) or self._window(node) or self.access(node)
         if node.type is INDEX:
             return self._index(node)
         if op in (Op.LE, Op.EQ, Op.NE) and node.args[0].type is INDEX:
@@ -195,6 +195,7 @@ class Lanes:
             )
             operands = masked(self._at_first_lane(offset), steps, self.mask)
             return graph.intern(Op.GATHER, type, operands, storage)
+        offset = self._multiplied_out(offset)
         terms, rest = split_by(graph, offset, self._bit)
         varying = combine(graph, terms.items())
         is_coordinate = list(terms.values()) == [1] and _fits(varying, _COORDINATE_RANGE)
@@ -202,11 +203,26 @@ class Lanes:
             offsets = self._wrapping(varying, I32)
         elif storage in self._small or (storage.size is not None and storage.size <= SMALL_ARRAY):
             # Any tap's whole offset fits, and the others are a scalar away from it.
-            first = self.first_taps.setdefault((storage, varying), offset)
+            base, constant = split_constant(graph, offset)
+            first = base if abs(constant) <= _LARGEST_TABLE else offset
+            first = self.first_taps.setdefault((storage, varying), first)
             rest, offsets = graph.sub(offset, first), self._wrapping(first, I32)
         else:
             offsets = self._wrapping(varying, I64)
         return graph.intern(Op.GATHER, type, masked(rest, offsets, self.mask), storage)
+
+    def _multiplied_out(self, offset: Node) -> Node:
+        """(i + 1) * stride as i * stride + stride, so that neighbouring rows share their lanes."""
+        graph, (terms, constant) = self._graph, terms_of(offset)
+        parts = []
+        for atom, scale in terms.items():
+            factors = [arg for arg in atom.args if not arg.depends & self._bit]
+            if atom.op is Op.MUL and len(factors) == 1:
+                row, steps = split_constant(graph, atom.args[atom.args[0] is factors[0]])
+                parts += [(graph.mul(row, factors[0]), scale), (factors[0], scale * steps)]
+            else:
+                parts.append((atom, scale))
+        return combine(graph, parts, constant)
 
     def _stride(self, index: Node) -> Node | None:
         """The distance from each lane's value to the next, if it is the same for all."""
@@ -221,6 +237,21 @@ class Lanes:
                 return None
             total = graph.add(total, graph.mul(step, scale))
         return total
+
+    def _upsampled(self, load: Node) -> Node | None:
+        """f[x / 2] as f[x0 / 2 + i] in the even lanes, and f[(x0 + 1) / 2 + i] in the odd ones."""
+        graph, offset, half = self._graph, load.args[0], self._width // 2
+        terms = split_by(graph, offset, self._bit)[0]
+        if list(terms.values()) != [1] or self.mask.constant != 1 or self._width % 2 or half < 2:
+            return None
+        (atom,) = terms
+        is_halved = atom.op is Op.DIV and atom.args[1].constant == 2 and load.type.bits <= 16
+        if not is_halved or self._stride(atom.args[0]) is not graph.index(1):
+            return None
+        second = substitution(graph, {self._lane: graph.index(1)})(offset)
+        starts, type = (self._at_first_lane(offset), second), load.type.with_lanes(half)
+        halves = [graph.intern(Op.LOAD, type, (start,), load.payload) for start in starts]
+        return graph.shuffle(halves, (i // 2 + i % 2 * half for i in range(self._width)))
 
     def _window(self, load: Node) -> Node | None:
         """A load whose lanes lie close together, as one dense load and a permutation."""

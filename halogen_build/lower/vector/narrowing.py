@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from halogen_build.algebra.graph import Graph, with_range_of
+from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I16, INDEX, U16, Kind, Type
@@ -37,13 +37,20 @@ def _type_for(*nodes: Node) -> Type | None:
     return next(fitting, None)
 
 
+def _within(graph: Graph, value: Node, low: int, high: int) -> Node:
+    """A range that was found in wide lanes would be lost when the value is next rebuilt."""
+    if (low <= value.low and value.high <= high) or not value.depends & READS_MEMORY:
+        return value
+    return graph.intern(Op.WITHIN, value.type, (value,), (low, high))
+
+
 def _as_magnitude(graph: Graph, distance: Node) -> Node:
     """absd(a, b) is abs(a - b) where the difference fits, and a difference can be regrouped."""
     (a, b), signed = distance.args, distance.type.with_kind(Kind.INT)
     if distance.high > signed.max or signed.bits < 16:
         return distance
-    difference = graph.cast(signed, graph.sub(a, b))
-    return with_range_of(distance, graph.make(Op.ABS, distance.type, (difference,)))
+    difference = _within(graph, graph.cast(signed, graph.sub(a, b)), a.low - b.high, a.high - b.low)
+    return graph.make(Op.ABS, distance.type, (difference,))
 
 
 class _Narrower:
@@ -61,10 +68,15 @@ class _Narrower:
         return self._graph.cast(U16, self.whole(node)) if is_cheap else self._low_halves.get(node)
 
     def _exactly(self, type: Type, nodes: Sequence[Node]) -> tuple[Node, ...] | None:
-        halves = [half for node in nodes if (half := self._low_half(node))]
-        return (
-            tuple(self._graph.cast(type, h) for h in halves) if len(halves) == len(nodes) else None
-        )
+        halves = [self._as(type, node, half) for node in nodes if (half := self._low_half(node))]
+        return tuple(halves) if len(halves) == len(nodes) else None
+
+    def _as(self, type: Type, node: Node, half: Node) -> Node:
+        return _within(self._graph, self._graph.cast(type, half), node.low, node.high)
+
+    def _halves(self, nodes: Sequence[Node]) -> tuple[Node, ...] | None:
+        halves = tuple(filter(None, map(self._low_half, nodes)))
+        return halves if len(halves) == len(nodes) else None
 
     def visit(self, node: Node) -> None:
         graph, args = self._graph, node.args
@@ -75,10 +87,11 @@ class _Narrower:
             if half := self._compute_low_half(node):
                 self._low_halves[node] = half
                 if (type := _type_for(node)) and node.op is not Op.CAST:
-                    result = graph.cast(node.type, with_range_of(node, graph.cast(type, half)))
+                    result = graph.cast(node.type, self._as(type, node, half))
         elif _is_wide(args[0].type):
             if node.op is Op.CAST and node.type.is_integer and (half := self._low_half(args[0])):
-                result = graph.cast(node.type, half)
+                exact = _type_for(args[0])
+                result = graph.cast(node.type, self._as(exact, args[0], half) if exact else half)
             elif node.op in _COMPARISONS and (type := _type_for(*args)):
                 exact = self._exactly(type, args)
                 result = graph.binary(node.op, *exact) if exact else result
@@ -93,11 +106,14 @@ class _Narrower:
                 else None
             )
         if op is Op.SELECT:
-            arms = self._exactly(U16, args[1:])
+            arms = self._halves(args[1:])
             return graph.select(self.whole(args[0]), *arms) if arms else None
         if op in (Op.SHL, Op.SHR) and not (args[1].low >= 0 and args[1].high < 16):
             return None
-        type = U16 if op in _WRAPPING or op is Op.SHL else None
+        if op in _WRAPPING or op is Op.SHL:
+            halves = self._halves(args)
+            return halves and graph.make(op, U16, halves)
+        type = None
         if op in _BY_VALUE or op is Op.ABS:
             type = _type_for(*args) if op in (Op.ABS, Op.ABSD) else _type_for(node, *args)
         if type is None or (operands := self._exactly(type, args)) is None:

@@ -15,19 +15,23 @@ from typing import NamedTuple
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_constant
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, mask_of, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Statement, Store, with_blocks, with_values
 from halogen_build.ir.types import I32, I64
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import has_wide_permutes
+from halogen_build.lower.vector.channels import still_interleaved
 from halogen_build.lower.vector.lanes import first_lanes, lane_numbers, masked
-from halogen_build.support.target import Target
+from halogen_build.lower.vector.transpose import column, is_wide_square
+from halogen_build.support.target import Target, TargetArch
 
 _MOST_ELEMENTS = 4096
 # A load may fetch this many elements for each that it uses.
 _MOST_WASTE = 8
+
+_Writes = list[tuple[Node, Node]]  # A target, and the value for it.
 
 
 class _Pattern(NamedTuple):
@@ -41,6 +45,8 @@ class _Pattern(NamedTuple):
 
     def is_one_permutation(self, target: Target) -> bool:
         """Short vectors are best gathered into a few whole registers, if those can be permuted."""
+        if target.arch is TargetArch.ARM:
+            return self.stride <= 4  # It becomes an st2, st3 or st4.
         size = self.lanes * self.storage.type.bytes
         is_small = size < target.vector_bytes and size * self.stride <= 4 * target.vector_bytes
         return is_small and has_wide_permutes(target, self.storage.type)
@@ -163,6 +169,8 @@ def _pieces(graph: Graph, pattern: _Pattern, start: int, used: int) -> list[Node
 def every(graph: Graph, pieces: list[Node], first: int) -> Node:
     """Halving the stride in steps shares shuffles between the channels, as a transposition does."""
     lanes = pieces[0].type.lanes
+    if is_wide_square(pieces[0].type, len(pieces)):
+        return column(graph, pieces[first // lanes :: len(pieces) // lanes], first % lanes)
     while len(pieces) % 2 == 0:
         pairs = zip(pieces[::2], pieces[1::2], strict=True)
         pieces = [graph.shuffle(pair, range(first % 2, 2 * lanes, 2)) for pair in pairs]
@@ -174,52 +182,78 @@ def _merge_stores(context: Context, block: Block) -> Iterator[Statement]:
     position = 0
     while position < len(block):
         statement = block[position]
-        target = statement.targets[0] if isinstance(statement, Store) else None
-        count = max(target.payload[1], 1) if target and target.op is Op.STRIDED else 1
-        merged = _merged(context, block[position : position + count])
-        yield merged or statement
+        if isinstance(statement, Store) and len(statement.targets) > 1:
+            yield _with_targets_merged(context, statement)
+            position += 1
+            continue
+        count = _run_length(statement.targets[0]) if isinstance(statement, Store) else 1
+        run = block[position : position + count]
+        stores = [each for each in run if isinstance(each, Store) and len(each.targets) == 1]
+        writes = [(each.targets[0], each.sources[0]) for each in stores]
+        # Each of these stores could otherwise see what those before it wrote.
+        is_free = not any(value.depends & storage_of(target).bit for target, value in writes[1:])
+        merged = _merged(context, writes) if is_free and len(writes) == count else None
+        yield _writing(stores[0], merged) if merged else statement
         position += count if merged else 1
 
 
-def _merged(context: Context, run: Block) -> Store | None:
-    """One dense store, if these fill every place between their lanes."""
+def _with_targets_merged(context: Context, store: Store) -> Store:
+    waiting, writes = list(zip(store.targets, store.sources, strict=True)), []
+    while waiting:
+        count = _run_length(waiting[0][0])
+        merged = _merged(context, waiting[:count])
+        writes += merged or waiting[:1]
+        del waiting[: count if merged else 1]
+    return _writing(store, writes)
+
+
+def _run_length(target: Node) -> int:
+    return max(target.payload[1], 1) if target.op is Op.STRIDED else 1
+
+
+def _writing(store: Store, writes: _Writes) -> Store:
+    targets, sources = zip(*writes, strict=True)
+    return replace(store, targets=targets, sources=sources)
+
+
+def _merged(context: Context, writes: _Writes) -> _Writes | None:
+    """Dense writes, if these fill every place between their lanes."""
     graph = context.graph
-    stores = [each for each in run if isinstance(each, Store) and len(each.targets) == 1]
-    if (
-        not stores
-        or len(stores) < len(run)
-        or any(s.targets[0].op is not Op.STRIDED for s in stores)
-    ):
+    if any(target.op is not Op.STRIDED for target, _ in writes):
         return None
-    patterns, offsets = zip(*(_pattern_of(graph, each.targets[0]) for each in stores), strict=True)
+    patterns, offsets = zip(*(_pattern_of(graph, target) for target, _ in writes), strict=True)
     pattern, start = patterns[0], min(offsets)
     stride, lanes = pattern.stride, pattern.lanes
     if stride == -1 and not pattern.mask:
         target = _dense(graph, pattern, start + 1 - lanes, lanes, 1)
-        value = graph.shuffle(stores[0].sources, range(lanes)[::-1])
-        return replace(stores[0], targets=(target,), sources=(value,))
+        return [(target, graph.shuffle([writes[0][1]], range(lanes)[::-1]))]
     if len(set(patterns)) > 1 or sorted(offsets) != list(range(start, start + stride)):
         return None
-    values = [stores[offsets.index(start + i)].sources[0] for i in range(stride)]
-    if depends_of([*values, pattern.base]) & pattern.storage.bit or not pattern.is_dense_enough(
-        stride
-    ):
+    if pattern.base.depends & pattern.storage.bit or not pattern.is_dense_enough(stride):
         return None
+    values = [writes[offsets.index(start + i)][1] for i in range(stride)]
     pieces = _interleaved(graph, values)
-    if pattern.is_one_permutation(context.target):
+    if alike := not pattern.mask and still_interleaved(graph, values):
+        pieces = alike
+    elif pattern.is_one_permutation(context.target):
         pieces = [
             graph.shuffle(values, (k * lanes + i for i in range(lanes) for k in range(stride)))
         ]
     elif pattern.mask or stride <= 4:
         pieces = [graph.shuffle(pieces, range(stride * lanes))]
     size = pieces[0].type.lanes
-    targets = [_dense(graph, pattern, start + i * size, size, stride) for i in range(len(pieces))]
-    return replace(stores[0], targets=tuple(targets), sources=tuple(pieces))
+    return [
+        (_dense(graph, pattern, start + i * size, size, stride), piece)
+        for i, piece in enumerate(pieces)
+    ]
 
 
 def _interleaved(graph: Graph, vectors: list[Node]) -> list[Node]:
     """As many vectors, which hold the first lane of each, then the second, and so on."""
     count, lanes = len(vectors), vectors[0].type.lanes
+    if is_wide_square(vectors[0].type, count):
+        squares = [vectors[i : i + lanes] for i in range(0, count, lanes)]
+        return [column(graph, square, i) for i in range(lanes) for square in squares]
     if count > 2 and count % 2 == 0:
         evens, odds = (_interleaved(graph, vectors[parity::2]) for parity in (0, 1))
         return [
