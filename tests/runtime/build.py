@@ -14,6 +14,11 @@ RUNTIME = HERE.parents[1] / "runtime"
 OUR_HEADERS = [f"-I{RUNTIME / 'include'}", f"-I{RUNTIME / 'tools'}"]
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 ADDRESS_SANITIZER = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+SANITIZERS = {"address": ADDRESS_SANITIZER, "thread": ["-fsanitize=thread"]}
+CASE_FLAGS = [
+    *("-O1", "-g", *STRICT, "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
+    *("-U_GNU_SOURCE", "-D_GNU_SOURCE=", *OUR_HEADERS, f"-I{RUNTIME / 'src'}"),
+]
 HOST = {"x86_64": "x86-64-linux", "aarch64": "arm-64-linux"}.get(platform.machine())
 
 

@@ -12,11 +12,10 @@ import pytest
 
 from tests.helpers.tools import require_tool
 from tests.runtime.build import (
-    ADDRESS_SANITIZER,
+    CASE_FLAGS,
     HERE,
-    OUR_HEADERS,
     RUNTIME,
-    STRICT,
+    SANITIZERS,
     build,
     run,
     shipped_runtime,
@@ -28,15 +27,10 @@ CASES = [
     for source in SOURCES
     for name in re.findall(r"^TEST\((\w+)\)", source.read_text(), re.MULTILINE)
 ]
-SANITIZERS = {"address": ADDRESS_SANITIZER, "thread": ["-fsanitize=thread"]}
 EMULATED = {
     "arm-64-linux": ("aarch64-linux-gnu-gcc", "qemu-aarch64"),
     "arm-32-linux": ("arm-linux-gnueabihf-gcc", "qemu-arm"),
 }
-FLAGS = [
-    *("-O1", "-g", *STRICT, "-Wno-unused-parameter", "-Wno-missing-field-initializers"),
-    *("-D_GNU_SOURCE=", *OUR_HEADERS, f"-I{RUNTIME / 'src'}"),
-]
 
 
 def applies(variant, topic, name):
@@ -54,12 +48,12 @@ def command_for(tmp_path_factory):
         program = tmp_path_factory.mktemp("cases") / variant
         if variant in EMULATED:
             compiler, emulator = EMULATED[variant]
-            build(compiler, program, *FLAGS, *SOURCES, shipped_runtime(variant), "-static")
+            build(compiler, program, *CASE_FLAGS, *SOURCES, shipped_runtime(variant), "-static")
             return [require_tool(emulator), program]
         if variant == "shipped":
-            return [build("gcc", program, *FLAGS, *SOURCES, shipped_runtime())]
+            return [build("gcc", program, *CASE_FLAGS, *SOURCES, shipped_runtime())]
         runtime = RUNTIME / "src/runtime.c"
-        return [build("gcc", program, *FLAGS, *SANITIZERS[variant], *SOURCES, runtime)]
+        return [build("gcc", program, *CASE_FLAGS, *SANITIZERS[variant], *SOURCES, runtime)]
 
     return command
 

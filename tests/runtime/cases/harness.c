@@ -52,11 +52,15 @@ const char *take_printed(void) {
 
 void fail_at(const char *file, int line, const char *condition) {
     fprintf(stderr, "%s:%d: %s\nLast error: %s\n", file, line, condition, last_error);
-    _Exit(1);
+    fflush(stdout);
+    abort();
 }
 
+static uint64_t state = 1;
+
+void seed_random(uint64_t seed) { state = seed; }
+
 int64_t random_between(int64_t low, int64_t high) {
-    static uint64_t state = 1;
     state = state * 6364136223846793005u + 1442695040888963407u;
     return low + (int64_t)((state >> 24) % (uint64_t)(high - low + 1));
 }

@@ -26,7 +26,8 @@ void forget_errors(void);
 /* What halide_print has been given since the last call. */
 const char *take_printed(void);
 
-/* Seeded. From low to high inclusive. */
+void seed_random(uint64_t seed);
+/* From low to high inclusive. */
 int64_t random_between(int64_t low, int64_t high);
 
 /* demo(image: uint8[2], gain: float32, result: uint8[2]) */

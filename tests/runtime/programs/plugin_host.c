@@ -5,6 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_THREAD__
+enum { OWN_THREADS = 2 }; /* it starts one */
+#else
+enum { OWN_THREADS = 1 };
+#endif
+
 static long status_field(const char *format) {
     FILE *file = fopen("/proc/self/status", "r");
     long value = -1;
@@ -20,7 +26,7 @@ int main(int argc, char **argv) {
         assert(plugin && ((int (*)(void))dlsym(plugin, "run_plugin"))() == 0);
         assert(dlclose(plugin) == 0 && !dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD));
         /* A joined thread may linger in /proc. */
-        while (status_field("Threads: %ld") > 1) usleep(100);
+        while (status_field("Threads: %ld") > OWN_THREADS) usleep(100);
         if (round == 4) kibibytes = status_field("VmSize: %ld");
     }
     printf("%ld\n", (status_field("VmSize: %ld") - kibibytes) / 1024);
