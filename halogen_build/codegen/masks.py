@@ -23,14 +23,17 @@ class MaskedMemory(Values):
         self.private: set[Storage] = set()
         self.on_stack: set[Storage] = set()
 
-    def _is_padded(self, storage: Storage, type: Type) -> bool:
+    def _is_padded(self, storage: Storage, type: Type, is_harmless: bool = False) -> bool:
         """Whether to touch whole vectors. On the stack that also lets LLVM use registers."""
         fits = storage.end is None and type.lanes * type.bytes <= PADDING_BYTES
-        return fits and (storage in self.on_stack or not has_masks(self.target, type))
+        return fits and (
+            is_harmless or storage in self.on_stack or not has_masks(self.target, type)
+        )
 
     def load(self, node: Node) -> Value:
         mask, storage = mask_of(node), node.payload
-        if mask is None or self._is_padded(storage, node.type):
+        # What lies past a row of floats could be subnormal, which is slow to compute with.
+        if mask is None or self._is_padded(storage, node.type, is_harmless=node.type.is_integer):
             return super().load(node)
         pointer, type = self.address(storage, node.args[0]), in_memory(node.type)
         if mask.op is Op.FIRST_LANES:

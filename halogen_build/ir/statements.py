@@ -67,6 +67,7 @@ class Store(Statement):
     is_contended: bool = False  # Other threads update the same targets.
     # Its site is its stage's Vars, so it reads its Func only there, and no copy of it shares it.
     is_pointwise: bool = False
+    is_scan: bool = False  # Its stage moves along one RVar, and writes no place twice.
     stage: object = None  # The Stage whose values it writes, for explanations.
 
     VALUES = ("targets", "sources")

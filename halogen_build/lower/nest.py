@@ -29,6 +29,7 @@ from halogen_build.lower.sequence import run_ahead
 from halogen_build.lower.sliding import LONGEST_WARM_UP, OpenLoop
 from halogen_build.lower.specialization import facts_from
 from halogen_build.lower.stencil.sweep import SweepLoops, plan_sweep
+from halogen_build.lower.vector.squares import in_squares
 from halogen_build.lower.vector.tails import overlap_last_blocks
 from halogen_build.lower.vector.widening import widened
 from halogen_build.pipeline.schedule import OUTERMOST, StageSchedule
@@ -62,10 +63,20 @@ class _Builder:
                     for stage, schedule in schedules.items()
                 ]
                 checks = tuple(each for member in members for each in member.axes.checks)
-                return checks + self._loops(members, 0, nest=object())
+                loops = self._loops(members, 0, nest=object())
+                return checks + guarded(self._graph, self._has_points(members), loops)
 
             block += self._specialized({stage: stage.schedule for stage in cluster}, build)
         return block
+
+    def _has_points(self, members: Sequence[Member]) -> Node:
+        """An empty input may have billions of rows, which a reduction over it must not count."""
+        graph, stage = self._graph, members[0].stage
+        tests = [graph.lt(0, self.scope.specialize(each.extent)) for each in stage.reductions]
+        is_at_root = not (stage.func.compute or stage.func.is_private)
+        if len(members) > 1 or stage.opening or not is_at_root or len(tests) < 2:
+            return graph.true
+        return graph.all(tests)
 
     def _specialized(
         self,
@@ -134,6 +145,7 @@ class _Builder:
                 record.sweeps[stage] = member.sweep
             if not member.sweep:
                 schedule = widened(scope, stage, schedule, axes_of)
+                schedule = in_squares(scope, stage, schedule, axes_of(schedule))
                 member.axes = axes_of(schedule)
                 overlap_last_blocks(scope, stage, member.axes)
         if stage.opening:

@@ -33,6 +33,7 @@ from halogen_build.lower.vector.packing import pack_coordinates
 from halogen_build.lower.vector.pairs import pair_gathers
 from halogen_build.lower.vector.partials import defer_reductions
 from halogen_build.lower.vector.partition import partition_loops, partition_reductions
+from halogen_build.lower.vector.recurrences import forward_recurrences
 from halogen_build.lower.vector.reductions import vectorize_reductions
 from halogen_build.lower.vector.strides import densify_strides
 from halogen_build.lower.vector.vectorize import vectorize_loops
@@ -62,6 +63,7 @@ PASSES: tuple[Callable[[Context, Block], Block], ...] = (
     expand_operations,
     vectorize_loops,
     keep_accumulators_in_registers,
+    forward_recurrences,
     partition_reductions,
     densify_strides,
     pair_gathers,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from halogen_build.algebra.graph import Graph, conjuncts
+from halogen_build.algebra.linear import terms_of
 from halogen_build.algebra.rewrite import Rewriter, guarded
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
@@ -57,6 +58,7 @@ def point_statements(
         values = tuple(write.value for write in stage.writes)
         store = Store(tuple(targets), values, stage.func.name, is_atomic, is_atomic and is_shared)
         store.is_pointwise = len(stage.pure) == len(stage.func.function.args)
+        store.is_scan = _is_scan(stage) and not store.is_contended
         store.stage = stage
         body += (store,)
     body = place.block(body)
@@ -64,3 +66,13 @@ def point_statements(
     on_data = graph.all(each for each in clauses if each.depends & READS_MEMORY)
     on_position = graph.all(each for each in clauses if not each.depends & READS_MEMORY)
     return guarded(graph, on_position, guarded(graph, on_data, body), is_guard=True)
+
+
+def _is_scan(stage: Stage) -> bool:
+    site = stage.writes[0].site
+    moving = [coordinate for d, coordinate in enumerate(site) if d not in stage.pure]
+    if len(moving) != 1 or len(stage.reductions) != 1 or any(w.site != site for w in stage.writes):
+        return False
+    variables = depends_of(stage.variables.values()) | READS_MEMORY
+    terms = [atom for atom in terms_of(moving[0])[0] if atom.depends & variables]
+    return terms == [stage.variables[stage.reductions[0].name]]

@@ -8,7 +8,7 @@ from halogen_build.ir.node import mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import For, If, Prefetch, Store, all_values, walk
 from halogen_build.ir.walk import postorder
-from tests.helpers.pipelines import x, xi, xo, y, yi, yo
+from tests.helpers.pipelines import c, x, xi, xo, y, yi, yo
 from tests.optimisations.trials import (
     ARM_64,
     AVX2,
@@ -54,6 +54,23 @@ def turned_on_the_way_out(type, side):
     return f.tile(x, y, xo, yo, xi, yi, side, side).vectorize(xi).unroll(yi)
 
 
+def plainly_turned(type, is_tiled):
+    f = hl.Func()
+    f[x, y] = source(type)[y, x] + source(type)[x, y]
+    return f.tile(x, y, xi, yi, 32, 32).vectorize(xi, 8) if is_tiled else f
+
+
+def interleaved(type):
+    pixels, scaled, f = hl.Func(), hl.Func(), hl.Func()
+    pixels[x, y, c] = source(type, 3)[x, y, c]
+    brighter = hl.max(pixels[x, y, c], pixels[x + 1, y, c])
+    scaled[x, y, c] = brighter * hl.cast(type, c + 1) + source(type)[x, y]
+    f[x, y, c] = scaled[x, y, c]
+    for each in (pixels, scaled):
+        each.compute_root().bound(c, 0, 3).reorder_storage(c, x, y).reorder(c, x, y).unroll(c)
+    return f
+
+
 def resampled_rows():
     rows, f = hl.Func(), hl.Func()
     edge = hl.BoundaryConditions.repeat_edge(picture(U8))
@@ -90,6 +107,17 @@ def test_a_square_of_floats_is_transposed_in_three_rounds():
     assert (len(shuffles), len(crossing)) == (24, 8)
 
 
+def test_a_plain_transposition_loads_whole_vectors():
+    (loop,) = (each for each in Code(plainly_turned(F32, True)).each(For) if each.interior)
+    assert not any(node.op is Op.GATHER for node in postorder(all_values(loop.interior)))
+
+
+def test_channels_that_are_treated_alike_stay_interleaved():
+    loop = [each for each in Code(interleaved(F32)).each(For) if each.interior][1]
+    larger = [node for node in postorder(all_values(loop.interior)) if node.op is Op.MAX]
+    assert {arg.op for node in larger if node.type.is_float for arg in node.args} == {Op.LOAD}
+
+
 def test_the_next_tile_is_prefetched_before_the_loads_of_this_one():
     (loop,) = (each for each in Code(turned(F32, 8)).each(For) if each.interior)
     kinds = [type(each) for each in walk(loop.interior) if isinstance(each, Prefetch | Store)]
@@ -108,6 +136,10 @@ def test_the_float_coordinates_of_a_block_are_found_together():
     (turned, (U16, 16), AVX2),
     (turned_on_the_way_out, (F64, 8), HOST),
     (turned_on_the_way_out, (F32, 8), AVX2),
+    (plainly_turned, (F32, True), AVX2, ARM_64),
+    (plainly_turned, (U8, False), HOST),
+    (interleaved, (U8,), AVX2, ARM_64),
+    (interleaved, (F32,), HOST),
     (resampled_rows, AVX2, ARM_64),
 )
 def test_results(make, arguments, target):

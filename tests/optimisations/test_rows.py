@@ -63,6 +63,21 @@ def running(combine, type):
     return f
 
 
+def second_order(is_down):
+    (image, r), scan, f = along(I32), hl.Func(), hl.Func()
+    scan[x, y] = (hl.BoundaryConditions.repeat_edge(image)[x, y], x - y)
+
+    def at(back):
+        return scan[x, r.x - back] if is_down else scan[r.x - back, y]
+
+    site = (x, r.x) if is_down else (r.x, y)
+    scan[site] = (at(0)[0] + 3 * at(1)[0] - at(2)[0], at(1)[0] ^ at(1)[1])
+    f[x, y] = scan[x, y][0] + scan[x, y][1]
+    update = scan.compute_root().update()
+    update.vectorize(x, 8) if is_down else update.unroll(r.x, 2).parallel(y)
+    return f
+
+
 def plus(a, b):
     return a + b
 
@@ -94,9 +109,18 @@ def test_a_float_sum_keeps_its_order():
     assert not Code(of_each_row(hl.sum, F32)).each(Op.REDUCE)
 
 
-def test_a_running_sum_carries_a_vector_unless_it_is_of_floats():
-    assert Code(running(plus, I32)).arrays["carried"] == 1
-    assert Code(running(plus, F32)).arrays["carried"] == 0
+def test_a_running_sum_moves_lanes_unless_it_is_of_floats():
+    def moves_lanes(code):
+        return any(n.args[0].constant == 0 for n in code.each(Op.SHUFFLE))
+
+    assert moves_lanes(Code(running(plus, I32))) and not moves_lanes(Code(running(plus, F32)))
+
+
+def test_a_scan_reads_back_nothing_that_it_wrote():
+    loop = next(each for each in Code(second_order(True)).each(For) if each.carries_dependence)
+    sources = [source for store in loop.body for source in store.sources]
+    loads = [node for node in postorder(sources) if node.op is Op.LOAD]
+    assert len([each for each in loads if "carried" not in each.payload.name]) == 1
 
 
 def test_several_vectors_of_a_window_are_summed_at_once():
@@ -132,6 +156,9 @@ def test_the_largest_float_is_that_of_the_serial_order(is_swapped):
     (regrouped_floats, AVX2),
     (running, (plus, I32), AVX2, ARM_64),
     (running, (hl.max, U8), HOST),
+    (running, (plus, F32), HOST),
+    (second_order, (True,), AVX2, ARM_64),
+    (second_order, (False,), HOST),
     (window_for_each_vector, AVX2),
 )
 def test_results(make, arguments, target):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from halogen_build.ir.node import depends_of
 from halogen_build.ir.statements import LoopStyle, Partition
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.context import Context
-from halogen_build.lower.plan import Stage
+from halogen_build.lower.plan import Stage, innermost_dimension
 
 _IN_ONE_TASK = (LoopStyle.SERIAL, LoopStyle.UNROLLED, LoopStyle.VECTORIZED)
 _MOST_CHANNELS = 4
@@ -67,3 +68,14 @@ def find_area(
             if name == down and loop.style is LoopStyle.SERIAL:
                 break
     return area
+
+
+def is_transposing(stage: Stage, across: str, down: str) -> bool:
+    """Whether the rows of something that it reads run down its columns."""
+    x, y = stage.variables[across].depends, stage.variables[down].depends
+    rows = (
+        footprint.coordinates[innermost_dimension(source)]
+        for source, footprint in stage.reads.items()
+        if any(depends_of(each) & x for each in footprint.coordinates)
+    )
+    return any(depends_of(row) & (x | y) == y for row in rows)

@@ -15,6 +15,7 @@ from halogen_build.lower.stencil.area import Area
 from halogen_build.lower.stencil.carry import Carry
 from halogen_build.lower.stencil.costs import STORE, Costs
 from halogen_build.lower.stencil.separate import separated
+from halogen_build.lower.vector.channels import treats_channels_alike
 
 _MOST_ROWS = 8
 # Past this many operations an iteration, LLVM's time grows faster than the gain.
@@ -81,7 +82,8 @@ def kernel_of(
         for (site, index, _), value in zip(stage.writes, values, strict=True):
             writes[row].append(Write(tuple(map(moved, site)), index, moved(value)))
     roots = [write.value for row in reversed(writes) for write in row]
-    carry = Carry(context, x, lanes, roots, area.width >= 3 * lanes)
+    may_carry = area.width >= 3 * lanes and not treats_channels_alike(stage, values, area.across)
+    carry = Carry(context, x, lanes, roots, may_carry)
     stores = STORE * sum(Costs(context.target, x, lanes).size(root.type) for root in roots)
     useful_rows = area.height / -(-area.height // rows)
     return Kernel(lanes, writes, carry, (carry.cost() + stores) / lanes / useful_rows)

@@ -15,6 +15,8 @@ from halogen_build.lower.plan import Buffer, Func, innermost_dimension
 from halogen_build.lower.stencil.kernel import Kernel
 
 _MOST_PREFETCHES = 24
+_FEW_PREFETCHES = 8
+_LARGEST_SHARE = 0.2  # Of an iteration's instructions.
 
 
 def prefetches_for(graph: Graph, kernel: Kernel, func: Func, x: Node, y: Node) -> Block:
@@ -24,7 +26,9 @@ def prefetches_for(graph: Graph, kernel: Kernel, func: Func, x: Node, y: Node) -
     following = substitution(graph, {y: graph.add(y, len(kernel.rows))})
     places = [ahead for ahead in map(following, rows) if ahead not in rows]
     lines = {_row_of(each): each for each in places if _is_row_of_an_image(each, x, y)}
-    if len(lines) > _MOST_PREFETCHES:
+    if len(lines) > min(
+        _MOST_PREFETCHES, max(_FEW_PREFETCHES, kernel.carry.size() * _LARGEST_SHARE)
+    ):
         return ()
     return tuple(Prefetch(graph.intern(Op.PLACE, HANDLE, (each,))) for each in lines.values())
 

@@ -10,15 +10,15 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from halogen_build.algebra.rewrite import guarded
-from halogen_build.ir.node import Node, Symbol, depends_of
+from halogen_build.ir.node import Node, Symbol
 from halogen_build.ir.statements import Allocate, Block, For, Free, LoopStyle, Partition
 from halogen_build.lower.axes import Axes
 from halogen_build.lower.layout import Layout, extent_of
 from halogen_build.lower.loops import finish_loop, new_counter
-from halogen_build.lower.plan import Source, Span, Stage, innermost_dimension
+from halogen_build.lower.plan import Source, Span, Stage
 from halogen_build.lower.points import flattening
 from halogen_build.lower.scope import Scope
-from halogen_build.lower.stencil.area import Area, find_area
+from halogen_build.lower.stencil.area import Area, find_area, is_transposing
 from halogen_build.lower.stencil.carry import Carry
 from halogen_build.lower.stencil.iteration import Iteration, may_read_what_it_writes, up_to_row
 from halogen_build.lower.stencil.kernel import Kernel, best_kernel
@@ -38,21 +38,10 @@ def plan_sweep(scope: Scope, stage: Stage, axes: Axes) -> Sweep | None:
     context = scope.plan.context
     fixed, steps = scope.fixed_loops(stage, axes), scope.steps.get(stage.func, {})
     area = None if stage.private_funcs else find_area(context, stage, axes, fixed, steps)
-    if area is None or (area.down and _is_transposing(stage, area.across, area.down)):
+    if area is None or (area.down and is_transposing(stage, area.across, area.down)):
         return None
     kernel = best_kernel(context, stage, stage.values(), area)
     return Sweep(stage, area, kernel) if area.width >= kernel.lanes else None
-
-
-def _is_transposing(stage: Stage, across: str, down: str) -> bool:
-    """Then the order of the scheduled loops is what keeps its cache lines in use."""
-    x, y = stage.variables[across].depends, stage.variables[down].depends
-    rows = (
-        footprint.coordinates[innermost_dimension(source)]
-        for source, footprint in stage.reads.items()
-        if any(depends_of(each) & x for each in footprint.coordinates)
-    )
-    return any(depends_of(row) & (x | y) == y for row in rows)
 
 
 class SweepLoops:
@@ -115,6 +104,8 @@ class SweepLoops:
             # The last vector overlaps the one before, unless the row is shorter than a vector.
             start = graph.min(start, graph.max(graph.sub(width, lanes), 0))
             fits = graph.lt(self._lane, width)
+            if record := self._context.record:
+                record.overlapping.add(self._stage)
         priming = self._placed(iteration.priming(self._x, self._left), graph.index(-lanes))
         body = guarded(
             graph, fits, self._placed(prefetches + iteration.body(), start), is_guard=True

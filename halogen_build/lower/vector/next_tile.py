@@ -84,7 +84,9 @@ class _Prefetcher:
             ):
                 fetched.add(key)
                 ahead = max(step, line) + node.type.lanes - 1 if step > 0 else min(step, -line)
-                found.append(Prefetch(graph.address(node.payload, graph.add(node.args[0], ahead))))
+                lines = range(0, node.type.lanes, line)[::-1] if step > 0 else (0,)
+                places = (graph.add(node.args[0], ahead - back) for back in lines)
+                found += (Prefetch(graph.address(node.payload, place)) for place in places)
         return found
 
 
@@ -96,6 +98,9 @@ def _tile_step(offset: Node, counters: tuple[Node, ...], widest: int) -> int:
         for side in atom.args if atom.op is Op.MIN else ():
             moved = {each: scale * step for each, step in terms_of(side)[0].items()}
             terms = moved | terms if len(moved) == 1 else terms
+        # The loop over a row of tiles may have been fused with the one over rows.
+        if atom.op is Op.MOD and atom.args[0] in counters:
+            terms = {atom.args[0]: scale} | terms
     rows = depends_of(atom for atom in terms if atom.op is Op.MUL)
     has_left_row = False
     for counter in counters if not offset.depends & READS_MEMORY else ():

@@ -13,8 +13,10 @@ from halogen_build.algebra.rewrite import Rewriter
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Store, with_blocks, written_in
+from halogen_build.ir.types import INDEX
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
+from halogen_build.lower.vector.lanes import is_evenly_spaced
 from halogen_build.lower.vector.strides import every
 
 _LONGEST_RUN = 16
@@ -53,10 +55,18 @@ def _in_runs(graph: Graph, members: dict[int, Node]) -> dict[Node, Node]:
         ):
             length *= 2
         if length > 1:
-            type = first.type.with_lanes(length * lanes)
-            whole = graph.intern(Op.GATHER, type, first.args, first.payload)
-            pieces = [
-                graph.shuffle([whole], range(k * lanes, (k + 1) * lanes)) for k in range(length)
-            ]
+            pieces = _pieces(graph, first, length)
             found |= {members[start + k]: every(graph, pieces, k) for k in range(length)}
     return found
+
+
+def _pieces(graph: Graph, gather: Node, length: int) -> list[Node]:
+    """Vectors that hold a run of elements from each lane's place, in order."""
+    lanes, (start, offsets) = gather.type.lanes, gather.args
+    if length == lanes and offsets.op is Op.MUL and is_evenly_spaced(offsets):
+        stride = graph.cast(INDEX, offsets.args[1].args[0])
+        rows = (graph.add(start, graph.mul(stride, lane)) for lane in range(lanes))
+        return [graph.intern(Op.LOAD, gather.type, (row,), gather.payload) for row in rows]
+    type = gather.type.with_lanes(length * lanes)
+    whole = graph.intern(Op.GATHER, type, gather.args, gather.payload)
+    return [graph.shuffle([whole], range(k * lanes, (k + 1) * lanes)) for k in range(length)]
