@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -19,7 +20,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-_TEXT, _TEXTS, _TABLE, _TABLES = "a string", "a list of strings", "a table", "[[library]] tables"
+_TEXT, _TEXTS = "a string that is not empty", "a list of strings"
+_TABLE, _TABLES = "a table", "[[library]] tables"
 _FORMS = {
     _TEXTS: 'Write it as {key} = ["first", "second"].',
     _TABLE: "Write it as {key} = {{ radius = 2 }}.",
@@ -58,7 +60,7 @@ def read_manifest(path: str, chosen_targets: Sequence[str]) -> list[Cell]:
 def _parse(path: str) -> dict[str, Any]:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return tomllib.loads(file.read())
+            return tomllib.loads(text := file.read())
     except OSError as error:
         hint = "Name a generator file, as in `halogen build blur.py`, or write a halogen.toml."
         raise HalideError(f"Cannot read {path}: {error.strerror}.", hint=hint) from None
@@ -67,7 +69,10 @@ def _parse(path: str) -> dict[str, Any]:
     except RecursionError:
         raise HalideError(f"{path} is nested too deeply to read.") from None
     except ValueError as error:  # A TOMLDecodeError, or a number with thousands of digits.
-        raise HalideError(f"{path} is not valid TOML: {error}.") from None
+        place = re.search(r"at line (\d+)", str(error))
+        # repr shows a character that looks like a space and is not one.
+        hint = "The line is " + repr(text.split("\n")[int(place[1]) - 1]) if place else ""
+        raise HalideError(f"{path} is not valid TOML: {error}.", hint=hint) from None
 
 
 def _check_keys(table: Mapping[str, Any], expected: Mapping[str, str]) -> None:

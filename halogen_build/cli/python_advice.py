@@ -10,7 +10,7 @@ from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import halogen_build.api as api
-from halogen_build.frontend.missing_names import advice_for_attribute
+from halogen_build.cli.missing_names import advice_for_attribute
 from halogen_build.support.errors import suggest_spelling
 
 _IMPORT = "Import it as `import halogen_build as hl`."

@@ -42,7 +42,8 @@ _MATH_FUNCTIONS = """
     fdim floor fma fmax fmin fmod frexp hypot ldexp lgamma log log10 log1p log2 logb lrint lround
     modf nan nearbyint pow remainder rint round scalbn sin sincos sinh sqrt tan tanh tgamma trunc
 """
-_GLOBAL_TYPES = r"(std|Halide|HalideFunctionInfo|FILE|(u?int\w+|s?size|ptrdiff|max_align)_t)$"
+_GLOBAL_TYPES = r"(u?int\w+|s?size|ptrdiff|max_align)_t$"
+_NAMESPACES = ("std", "Halide", "HalideFunctionInfo")
 
 # Those that the standard library includes by itself, and that a folder in -I would hide.
 _SYSTEM_HEADERS = """
@@ -67,12 +68,13 @@ def _fault(name: str, is_mangled: bool) -> tuple[str, str] | None:
     for part in parts:
         if part in _KEYWORDS.split():
             return f"{part} is reserved in C or C++", _another(part)
-        if part in _MACROS.split() or re.match(_KEPT_FOR_COMPILERS, part):
+        if part in _MACROS.split() or ("_" in part and re.match(_KEPT_FOR_COMPILERS, part)):
             return f"{part} belongs to the compiler or its headers", _another(part)
         if part.lower().startswith(("halide", "halogen")) and _is_ours(part, len(parts) > 1):
             return f"{part} belongs to the runtime", _another(part)
     first, has_namespace = parts[0], len(parts) > 1
-    if re.match(_GLOBAL_TYPES, first) and not (has_namespace and first in ("std", "Halide")):
+    is_type = first == "FILE" or (first.endswith("_t") and re.match(_GLOBAL_TYPES, first))
+    if is_type or (first in _NAMESPACES and not has_namespace):
         return f"{first} is a type or a namespace already", _another(first)
     if _is_system_function(first) and (has_namespace or not is_mangled):
         hint = f"{_another(first)} Inside a namespace, as in filters::{first}, it is free."

@@ -70,8 +70,9 @@ def library_files(
     program, target, _ = variants[-1]
     if any(_MADE_FROM.get(kind) is not Kind.stmt and kind not in _PAGES for kind in paths):
         require_c_name(program.name, target)
-        require_no_call_of_itself(program)
     compilations = _compilations(variants, paths)
+    if any(kind is not Kind.stmt for each in compilations for kind in each.missing):
+        require_no_call_of_itself(program)
     compiled = _finish(compilations)
     if has_pages := any(kind in paths for kind in _PAGES):
         for variant, made in zip(variants, compiled, strict=True):

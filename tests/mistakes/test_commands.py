@@ -6,7 +6,7 @@ from tests.mistakes.user import assert_says, refusal
 
 WRONG_USAGE = {
     "biuld blur.py": ["Did you mean build?"],
-    "compile blur.py": ["The commands are build, "],
+    "compile blur.py": ["The commands are ", "build, "],
     "blur.py": ["Did you mean `halogen build blur.py`?"],
     "build blur.py radius=2": ["Did you mean -P radius=2?"],
     "build blur.py target=host": ["Did you mean -t host?"],
@@ -72,6 +72,7 @@ MANIFEST_EDITS = [
     ('"wide"', '"../wide"', "cannot be the name of a C function"),
     ('file = "blur.py"\nname', "name", "library 2: file is missing"),
     ("{ radius = 10 }", "{ radius = 10", "is not valid TOML", "line 11"),
+    ("name = ", "name =\N{NO-BREAK SPACE}", "is not valid TOML", "name =\\xa0"),
     (MANIFEST, "", "There is nothing to build", "[[library]]"),
 ]
 

@@ -73,8 +73,14 @@ def test_targets():
         targets = parse_targets(text)
         require_one_interface(targets)
         assert [hl.Target(str(target)) for target in targets] == targets
+        accepted.update(map(str, targets))
 
+    accepted = set()
     tally(attempt, draw, 600)
+    x = hl.Var("x")
+    f = hl.lambda_func(x, hl.sqrt(x)).vectorize(x, 8)
+    for text in sorted(accepted, key=lambda text: (-len(text), text))[:: len(accepted) // 15]:
+        f.compile_to_static_library("f", [], "f", hl.Target(text))
 
 
 def test_kinds():

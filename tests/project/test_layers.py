@@ -15,6 +15,8 @@ LAYERS = [
 def upward_imports(source, layer):
     """Imports inside functions and under TYPE_CHECKING count too."""
     allowed = LAYERS[: LAYERS.index(layer) + 1]
+    if "frontend" in allowed[:-1]:
+        allowed.append("api")  # It gathers the front end's public names.
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
