@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
@@ -18,17 +17,18 @@ from halogen_build.cli.generators import (
     require_known,
     run_generator,
 )
+from halogen_build.cli.invocation import once_each, parse_sizes, split_assignments
 from halogen_build.cli.plan import with_autoschedule
 from halogen_build.cli.status_line import StatusLine
 from halogen_build.frontend import terms
-from halogen_build.frontend.generator_values import parse_value
-from halogen_build.frontend.scalar_values import value_of_type
+from halogen_build.frontend.generator_file import accepts_param
 from halogen_build.ir.types import I32
-from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
+from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
 from halogen_build.toolchain.files import write_files
 from halogen_build.toolchain.kinds import OutputFileType
+from halogen_build.trial.arguments import parse_scalar
 
 if TYPE_CHECKING:
     from halogen_build.explain.report import Report
@@ -39,15 +39,17 @@ _MOST_WARNINGS = 10
 
 @click.command("explain")
 @click.argument("file")
+@click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("-g", "--generator", "name", metavar="NAME", help="Needed if the file has several.")
 @click.option("-t", "--target", default="host", help="Any one target. Default: host.")
 @click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
 @click.option("--autoschedule", is_flag=True, help="The same as -P autoscheduler=Halogen.")
 @click.option(
-    "--at",
-    metavar="NAME=VALUE",
+    "--size",
+    "sizes",
+    metavar="[NAME=]WxH",
     multiple=True,
-    help="A buffer's size or a scalar's value, in place of its estimate.",
+    help="The size of a buffer, or of the output and all as large. Default: the estimates.",
 )
 @click.option("-o", "--output", metavar="PATH", help="The page. Default: NAME.stmt.html.")
 @click.option("--json", "as_json", is_flag=True, help="Prints JSON. A page then needs -o.")
@@ -55,11 +57,12 @@ _MOST_WARNINGS = 10
 @exits_on_failure
 def command(
     file: str,
+    words: Sequence[str],
     name: str | None,
     target: str,
     params: Sequence[str],
     autoschedule: bool,
-    at: Sequence[str],
+    sizes: Sequence[str],
     output: str | None,
     as_json: bool,
     strict: bool,
@@ -67,26 +70,32 @@ def command(
     """Write a page that shows how a generator is compiled.
 
     It has the stage graph, the loop nest, each stage's storage and recomputation, what the compiler
-    did inside tiles, the inner loops' assembly, and warnings. Nothing is run.
+    did inside tiles, the inner loops' assembly, and warnings. Nothing is run. NAME=VALUE sets a
+    param, or a scalar input in place of its estimate.
 
     \b
     Examples:
       halogen explain blur.py -P strategy=sliding
-      halogen explain blur.py -t host-cuda --at output=640x480 -o blur.html
+      halogen explain blur.py -t host-cuda --size 640x480 -o blur.html
     """
     from halogen_build.explain.page import page
     from halogen_build.toolchain.explanation import explain_program
 
     if "," in target:
         raise UsageError("A page explains one target.", hint="Run this once for each.")
-    folder, sizes = os.getcwd(), parse_params(at)  # The generator may change the working folder.
+    folder = os.getcwd()  # The generator may change it.
+    extents, given = parse_sizes(sizes), once_each(split_assignments(words))
     settings = with_autoschedule(parse_params(params), autoschedule)
     with StatusLine() as status, redirect_stdout(sys.stderr if as_json else sys.stdout):
         name, generator = choose_generator(file, name)
+        settings |= {key: given.pop(key) for key in list(given) if accepts_param(generator, key)}
         status.show(f"Running {name}")
         ((program, chosen, _),) = run_generator(generator, target, settings, name)
-        for argument, text in sizes.items():
-            _set_estimates(program, argument, text)
+        # This follows the autoscheduler, so the schedule is the one that a build has.
+        for argument, text in given.items():
+            _estimate_scalar(program, argument, text)
+        for argument, size in sorted(extents.items()):
+            _estimate_size(program, argument, size)
         status.show(f"Compiling {name} for {target}")
         report = explain_program(program, chosen)
         if not as_json and (output is None or os.path.isdir(os.path.join(folder, output))):
@@ -104,26 +113,38 @@ def command(
         sys.exit(1)
 
 
-def _set_estimates(program: Program, name: str, text: str) -> None:
-    """This comes after the autoscheduler, so the schedule is the one that a build has."""
-    named: dict[str, list[Parameter]] = {each.name: [each] for each in program.inputs}
-    named |= {output.name: output.output_buffers for output in program.outputs}
-    require_known(name, named, "input or output")
-    for parameter in named[name]:
-        type, dims = parameter.type, parameter.dims
-        if dims is None:
-            kind = bool if type.is_bool else float if type.is_float else int
-            value = value_of_type(type, parse_value(name, kind, text), name)
-            parameter.estimate = terms.constant(type, value)
-            continue
-        extents = list(map(int, text.split("x"))) if re.fullmatch(r"\d+(x\d+)*", text) else []
-        if not 0 < len(extents) <= len(dims) or not all(0 < each <= I32.max for each in extents):
-            example = "x".join((["640", "480", "3"] + ["1"] * len(dims))[: len(dims)])
-            hint = f"Write it as {name}={example}." if dims else "It has no dimensions."
-            raise HalideError(f'"{text}" is not a size for {name}.', hint=hint)
-        for dim, extent in zip(dims, extents, strict=False):
-            first = dim.estimate[0] if dim.estimate else terms.constant(I32, 0)
-            dim.estimate = first, terms.constant(I32, extent)
+def _estimate_scalar(program: Program, name: str, text: str) -> None:
+    if any(each.name == name and each.dims is not None for each in program.arguments):
+        raise HalideError(
+            f"{name} is a buffer.", hint=f"Give its size, as in --size {name}=640x480."
+        )
+    scalars = {each.name: each for each in program.inputs if each.dims is None}
+    require_known(name, scalars, "scalar input or param")
+    scalars[name].estimate = terms.constant(scalars[name].type, parse_scalar(scalars[name], text))
+
+
+def _estimate_size(program: Program, name: str, extents: list[int]) -> None:
+    """With no name it is the first output's, and buffers that were as large stay so."""
+    from halogen_build.explain.sizes import output_dimensions
+
+    buffers = {each.name: output_dimensions(each) for each in program.outputs}
+    buffers |= {each.name: [*each.dims] for each in program.inputs if each.dims is not None}
+    chosen = name or program.outputs[0].name
+    require_known(chosen, buffers, "buffer")
+    if len(extents) > (rank := len(buffers[chosen])):
+        raise HalideError(f"--size gives {len(extents)} extents, but {chosen} has {rank}.")
+    if max(extents) > I32.max:
+        raise HalideError(f"--size gives {max(extents)}, but an extent is at most {I32.max}.")
+    for d, (own, extent) in enumerate(zip(buffers[chosen], extents, strict=False)):
+        usual = None if name else _extent_in(own.estimate)
+        for dim in (dims[d] for dims in buffers.values() if d < len(dims)):
+            if dim is own or (usual and _extent_in(dim.estimate) == usual):
+                first = dim.estimate[0] if dim.estimate else terms.constant(I32, 0)
+                dim.estimate = first, terms.constant(I32, extent)
+
+
+def _extent_in(estimate: tuple[Term, Term] | None) -> object:
+    return estimate[1].payload if estimate else None
 
 
 def _summary(report: Report, target: str) -> Iterator[str]:

@@ -46,6 +46,8 @@ class Advice:
         for loop in code.loops:
             for stage in loop.stores if loop.facts.iterations != 0 else ():
                 self._loops[stage].append(loop)
+        # Among many stages that are alike, none has a large share.
+        self._least_share = min(_LEAST_SHARE, 0.5 / max(len(self._loops), 1))
 
     def findings(self) -> list[Finding]:
         """Those about the busiest Funcs come first."""
@@ -57,8 +59,17 @@ class Advice:
             found += self._storage(func)
         found += kernel_findings(self._described, self._compiled, self._code)
         shares = [entry.share for entry in self._described.values()]
-        distinct = {(each.func, each.message): each for each in reversed(found)}
-        return sorted(distinct.values(), key=lambda e: (-shares[e.func], found.index(e)))
+        distinct: dict[tuple[int, str], Finding] = {}
+        for each in found:
+            distinct.setdefault((each.func, each.message), each)
+        return sorted(distinct.values(), key=lambda each: -shares[each.func])
+
+    def _matters(self, loops: list[Loop], least_work: int = _LEAST_WORK) -> bool:
+        if any(loop.facts.iterations is None for loop in loops):
+            return True
+        shares = [loop.facts.share for loop in loops]
+        is_busy = None in shares or sum(share or 0 for share in shares) >= self._least_share
+        return is_busy and sum(loop.work for loop in loops) >= least_work
 
     def _finding(
         self, kind: str, function: Function, where: Location | None, message: str, hint: str
@@ -71,7 +82,7 @@ class Advice:
 
     def _scalar(self, stage: Stage, loops: list[Loop]) -> Iterator[Finding]:
         scalar = [loop for loop in loops if not loop.is_vector(stage)]
-        if not _matters(scalar):
+        if not self._matters(scalar):
             return
         scheduled = [loop for branch in branches_of(stage.schedule) for loop in branch.loops]
         if any(each.depends & READS_MEMORY for write in stage.writes for each in write.site):
@@ -111,7 +122,7 @@ class Advice:
                     names[kind].append(storage_of(node).name)
                     places[kind][loop] = None
         for kind, found in places.items():
-            if _matters(list(found)):
+            if self._matters(list(found)):
                 verb, cause, hint = _GATHERS[kind]
                 message = f"{stage.name} {verb} {listed(names[kind])} one lane at a time, {cause}"
                 name = "scatter" if kind == "scatter" else "gather"
@@ -124,7 +135,7 @@ class Advice:
             if loop.facts.spills > _MOST_SPILLS * (loop.facts.instructions or 0)
             and stage is next(reversed(loop.stores))
         ]
-        if _matters(crowded):
+        if self._matters(crowded):
             facts = max(crowded, key=lambda loop: loop.work).facts
             message = (
                 f"{stage.name} runs short of registers: {facts.spills} of the {facts.instructions} "
@@ -142,7 +153,7 @@ class Advice:
         for loops in groups:
             stages = [stage for loop in loops for stage in loop.stores]
             stage = max(stages, key=lambda each: (self._order[each.func], each.index))
-            if not _matters(loops, _WORK_FOR_THREADS):
+            if not self._matters(loops, _WORK_FOR_THREADS):
                 continue
             if self._has_gpu:
                 message = f"{stage.func.name} runs on the CPU, though the target has a GPU."
@@ -174,7 +185,7 @@ class Advice:
         entry, found = self._described[func.function], []
         factor, size = entry.recomputation or 0, entry.bytes or 0
         loops = [loop for stage in func.stages for loop in self._loops.get(stage, ())]
-        if factor >= _MOST_RECOMPUTATION and _matters(loops):
+        if factor >= _MOST_RECOMPUTATION and self._matters(loops):
             message = f"{func.name} is computed {factor_text(factor)} over, {entry.computed}."
             hint = (
                 "Use larger tiles or compute it further out. With store_at outside a serial loop, "
@@ -196,7 +207,7 @@ class Advice:
         """Carrying may have shared what the bound counts, so stages with it are not blamed."""
         sweeps = self._record.sweeps
         for stage, loops in self._loops.items():
-            if (stage in sweeps and sweeps[stage].kernel.carry.carried) or not _matters(loops):
+            if (stage in sweeps and sweeps[stage].kernel.carry.carried) or not self._matters(loops):
                 continue
             for function in dict.fromkeys(each for each, _ in self._record.inlined.get(stage, ())):
                 factor = self._described[function].recomputation if _is_costly(function) else None
@@ -246,14 +257,6 @@ def _is_costly(function: Function) -> bool:
     terms = postorder(function.definitions[0].terms(), lambda term: term.op in (Op.CALL, Op.READ))
     operations = [term.op for term in terms if term.args]
     return Op.MATH in operations or len(operations) >= _COSTLY_OPERATIONS
-
-
-def _matters(loops: list[Loop], least_work: int = _LEAST_WORK) -> bool:
-    if any(loop.facts.iterations is None for loop in loops):
-        return True
-    shares = [loop.facts.share for loop in loops]
-    is_busy = None in shares or sum(share or 0 for share in shares) >= _LEAST_SHARE
-    return is_busy and sum(loop.work for loop in loops) >= least_work
 
 
 def _weight(loops: list[Loop]) -> str:

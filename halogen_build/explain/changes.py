@@ -16,13 +16,23 @@ from halogen_build.ir.node import Node, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Allocate, Block, Store, walk
 from halogen_build.ir.types import INDEX
+from halogen_build.lower.integers.selection import select_instructions
 from halogen_build.lower.plan import Func, Stage
+from halogen_build.lower.record import Record
 from halogen_build.lower.vector.accumulators import keep_accumulators_in_registers
 from halogen_build.lower.vector.narrowing import narrowed
+from halogen_build.lower.vector.packing import pack_coordinates
+from halogen_build.lower.vector.partials import defer_reductions
 from halogen_build.lower.vector.planes import with_planes_selected
 from halogen_build.lower.vector.vectorize import vectorize_loops
 
 Notes = Iterator[tuple[str, str]]  # A mechanism, and what it did.
+
+_REWRITING_PASSES: dict[object, tuple[str, str]] = {
+    pack_coordinates: ("packing", "Computes the coordinates of its unrolled copies as one vector."),
+    defer_reductions: ("partial results", "Keeps a result in each lane, and combines them last."),
+    select_instructions: ("selection", "Uses this processor's own narrow integer instructions."),
+}
 
 
 def note_changes(described: Described, scheduled: Lowered, compiled: Lowered, code: Code) -> None:
@@ -63,7 +73,8 @@ class _Reader:
         self._number = compiled.sizes.values.number
         self._as_written = {key_of(s): s for f in scheduled.record.plan.funcs for s in f.stages}
         self._lanes_written = scheduled.widths
-        self._lanes = compiled.widths
+        self._lanes, self._row_lanes = compiled.widths, compiled.row_widths
+        self._changed = {run: _stages_changed_by(run, record) for run in _REWRITING_PASSES}
         self._layouts = {func: (layout, slides) for func, layout, slides in record.layouts}
         self._vectorized = _stores_by_stage(record.after[vectorize_loops])
         self._accumulating = _stores_by_stage(record.after[keep_accumulators_in_registers])
@@ -102,6 +113,7 @@ class _Reader:
         yield from self._widths(stage)
         yield from self._sweep(stage)
         yield from self._accesses(stage)
+        yield from (_REWRITING_PASSES[run] for run, s in self._changed.items() if stage in s)
         yield from self._borders(stage)
 
     def _sums(self, stage: Stage) -> Notes:
@@ -126,6 +138,8 @@ class _Reader:
         if lanes and is_vector and lanes != written:
             change = f"where the schedule has {written}" if written else "though none is scheduled"
             yield "widening", f"Uses vectors of {lanes} lanes, {change}."
+        if is_vector and (lanes := self._row_lanes.get(key_of(stage))):
+            yield "rows", f"Takes {lanes} steps of its reduction at once, with the same result."
         before, after = self._record.rewrites.get((narrowed, stage), ([], []))
         if (saved := _wide_operations(before) - _wide_operations(after)) > 0:
             yield "narrowing", f"Does {counted(saved, 'wide integer operation')} in 16 bits."
@@ -173,6 +187,11 @@ class _Reader:
             yield "pairs", f"Gathers neighbouring elements of {listed(names)} with one load."
 
     def _borders(self, stage: Stage) -> Notes:
+        if stage in self._record.overlapping:
+            yield (
+                "overlapping",
+                "Moves a last, partial vector or block inwards, so that it is whole.",
+            )
         loops = self._loops[stage]
         for name in dict.fromkeys(
             each.facts.name for each in loops if each.facts.part == "interior"
@@ -192,6 +211,15 @@ def _stores_by_stage(block: Block) -> dict[Stage, list[Store]]:
     for store, stage in stores_in(block):
         stores[stage].append(store)
     return stores
+
+
+def _stages_changed_by(run: object, record: Record) -> set[Stage]:
+    def values(block: Block) -> set[tuple[Stage, Node]]:
+        return {(stage, value) for store, stage in stores_in(block) for value in store.values()}
+
+    passes = list(record.after)
+    before = record.after[passes[passes.index(run) - 1]]
+    return {stage for stage, _ in values(record.after[run]) - values(before)}
 
 
 def _arrays_of(block: Block) -> set[object]:

@@ -67,12 +67,12 @@ class Code:
         """The module's loops were labelled before the two kinds of assembly were made of it."""
         self.tally = Tally(lowered.sizes.values, module.body)
         self.loops = [loop for loop in self._loops_in(module.body, ()) if loop.stores]
-        assembly = Assembly(host)
+        assembly, widths = Assembly(host), lowered.widths | lowered.row_widths
         for loop in self.loops:
             facts = loop.facts
             facts.stages = list(dict.fromkeys(stage.name for stage in loop.stores))
             vectors = filter(loop.is_vector, loop.stores)
-            facts.lanes = max((lowered.widths.get(key_of(each), 1) for each in vectors), default=1)
+            facts.lanes = max((widths.get(key_of(each), 1) for each in vectors), default=1)
             if listing := assembly.of_loop(loop.statement, facts.part):
                 facts.instructions, facts.spills = listing.instructions, listing.spills
                 facts.assembly = "\n".join(listing.lines)

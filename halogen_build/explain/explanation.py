@@ -51,9 +51,9 @@ def _notes(arguments: list[Argument], tallies: list[Tally]) -> Iterator[str]:
     if assumed := [each.name for each in arguments if each.is_assumed]:
         yield (
             f"There is no estimate for {listed(assumed)}, so the figures are for what is assumed. "
-            "Set estimates, or give halogen explain --at NAME=VALUE."
+            "Set estimates, or give halogen explain --size and NAME=VALUE."
         )
     if any(each.is_sampled for each in tallies):
         yield "Very long loops were sampled, so counts may be a little off."
     if any(each.has_met_data for each in tallies):
-        yield "Data steers some branches or edges. Counts take each such branch, and no such edge."
+        yield "Data steers some branches or loops. Counts take each such test to pass."

@@ -13,6 +13,7 @@ from halogen_build.ir.statements import Block, For, LoopStyle, Statement, Store,
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.plan import Box, Func, Stage
 from halogen_build.lower.record import Record
+from halogen_build.lower.vector.reductions import vectorize_reductions
 from halogen_build.pipeline.function import Function
 
 # A definition, which is the same in every lowering and in every copy of a private Func.
@@ -34,10 +35,12 @@ class Lowered:
         }
         # The lanes of the vectorized loop around each stage. A version that runs has the last word.
         self.widths: dict[StageKey, int] = {}
-        loops = (each for each in walk(record.nest) if isinstance(each, For))
-        for loop in sorted(loops, key=lambda each: self.tally.runs[each] != 0):
-            if loop.style is LoopStyle.VECTORIZED:
-                self.widths |= {key_of(s): loop.extent.constant for _, s in stores_in(loop.body)}
+        for loop in sorted(_vector_loops(record.nest), key=lambda each: self.tally.runs[each] != 0):
+            self.widths |= _widths_in(loop)
+        # Reductions along a row are vectorized after the nest is built.
+        self.row_widths: dict[StageKey, int] = {}
+        for loop in _vector_loops(record.after.get(vectorize_reductions, ())):
+            self.row_widths |= {k: n for k, n in _widths_in(loop).items() if k not in self.widths}
 
     def bounds(self, boxes: Iterable[Box]) -> Bounds | None:
         """Of the smallest box around those given."""
@@ -51,6 +54,15 @@ class Lowered:
             pairs = zip(found, around or found, strict=True)
             around = [(min(a[0], b[0]), max(a[1], b[1])) for a, b in pairs]
         return around
+
+
+def _vector_loops(block: Block) -> Iterator[For]:
+    loops = (each for each in walk(block) if isinstance(each, For))
+    return (loop for loop in loops if loop.style is LoopStyle.VECTORIZED)
+
+
+def _widths_in(loop: For) -> dict[StageKey, int]:
+    return {key_of(stage): loop.extent.constant for _, stage in stores_in(loop.body)}
 
 
 def extents_of(bounds: Bounds) -> list[int]:

@@ -121,7 +121,7 @@ class _Page:
             cells = [
                 tag("td", self._chip(func)),
                 tag("td", func.computed),
-                tag("td", wording.storage_text(func)),
+                tag("td.storage", wording.storage_text(func)),
                 tag("td.figure", wording.footprint_text(func)),
                 tag("td.figure", wording.recomputation_text(func)),
                 tag("td.figure", _bar(func.share)),
@@ -189,7 +189,7 @@ class _Page:
             if funcs
         ]
         changes = [
-            (tag("dt", c.mechanism), tag("dd", f"{c.stage}: " * (c.stage != func.name), c.text))
+            (tag("dt", c.mechanism), tag("dd", _update(c.stage, func), c.text))
             for c in func.changes
         ]
         loops = sorted(func.loops, key=lambda loop: (loop.iterations == 0, -(loop.share or 0)))
@@ -213,6 +213,10 @@ class _Page:
         return tag("details.code", summary, tag("pre", text))
 
 
+def _update(stage: str, func: Func) -> Content:
+    return tag("code", stage.removeprefix(f"{func.name}."), " ") if stage != func.name else None
+
+
 def _bar(share: float | None) -> Content:
     if not share:
         return None
@@ -228,7 +232,8 @@ def _listing(title: Content, facts: Sequence[str], share: float | None, assembly
 
 def _loop(loop: InnerLoop, func: Func) -> Markup:
     facts = [
-        wording.listed(loop.stages) * (loop.stages != [func.name]),
+        wording.listed(each.removeprefix(f"{func.name}.") for each in loop.stages)
+        * (loop.stages != [func.name]),
         counted(loop.lanes, "lane") if loop.lanes > 1 else "scalar",
         counted(loop.instructions, "instruction") if loop.instructions else "",
         f"{loop.spills} to spill or reload" if loop.spills else "",

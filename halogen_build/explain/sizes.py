@@ -9,10 +9,18 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.types import HANDLE
 from halogen_build.lower.plan import Buffer
 from halogen_build.lower.planning import Plan
-from halogen_build.pipeline.parameter import TYPICAL_EXTENTS, Parameter
+from halogen_build.pipeline.function import Function
+from halogen_build.pipeline.parameter import TYPICAL_EXTENTS, BufferDimension, Parameter
+from halogen_build.pipeline.schedule import DimensionSchedule
 from halogen_build.pipeline.term import Term
 
 Range = tuple[int, int]  # (min, extent)
+
+
+def output_dimensions(output: Function) -> list[BufferDimension | DimensionSchedule]:
+    """Whichever holds the estimate of each: the Func's dimension, or else its buffer's."""
+    pairs = zip(output.schedule.dims, output.output_buffers[0].dims or (), strict=True)
+    return [own if own.estimate else of_buffer for own, of_buffer in pairs]
 
 
 class Sizes:
@@ -64,14 +72,14 @@ class Sizes:
         self._set(self._plan.arguments.scalar(parameter), value)
 
     def _estimate(self, buffer: Buffer, d: int) -> Range | None:
-        estimate = (buffer.parameter.dims or [])[d].estimate
-        for output in self._plan.outputs:
-            if buffer in output.buffers and (dim := output.function.schedule.dims[d]).extent:
-                estimate = estimate or (dim.min or dim.extent, dim.extent)
-                if not dim.min and (extent := self._number(estimate[1])) is not None:
-                    return 0, int(extent)
-        first, extent = map(self._number, estimate or (None, None))
-        return None if first is None or extent is None else (int(first), int(extent))
+        first, extent = (buffer.parameter.dims or [])[d].estimate or (None, None)
+        for output in (each for each in self._plan.outputs if buffer in each.buffers):
+            dim = output_dimensions(output.function)[d]
+            first, extent = dim.estimate or (None, None)
+            bound = output.function.schedule.dims[d]
+            first, extent = bound.min or first, bound.extent or extent
+        length = self._number(extent)
+        return None if length is None else (int(self._number(first) or 0), int(length))
 
     def _set_buffers(self, buffers: list[Buffer]) -> None:
         missing: list[tuple[Buffer, int]] = []

@@ -2,7 +2,7 @@
 
 A statement runs wherever the conditions of the loops and branches around it all hold. Each is an
 array over the loops that it depends on. They are summed one loop at a time from the inside, so
-rows and columns are counted apart and then multiplied. A branch on data is taken to go both ways.
+rows and columns are counted apart and then multiplied. A branch on data is taken to hold.
 """
 
 from __future__ import annotations
@@ -101,7 +101,9 @@ class Tally:
         self._under(branch.then, factors, runs, [each for each in known if not each.all()])
         if branch.otherwise:
             holds = self._values(branch.condition)
-            self._under(branch.otherwise, factors, runs, [] if holds is None else [~holds])
+            self._under(
+                branch.otherwise, factors, runs, [np.array([False]) if holds is None else ~holds]
+            )
 
     def _loop(self, loop: For, factors: Factors, runs: Count) -> None:
         extent = self._values(loop.extent)

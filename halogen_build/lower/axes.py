@@ -87,11 +87,13 @@ class Axes:
         self._axes.append(fused)
         return fused
 
-    def overlap_last_tiles(self, may_overlap: Callable[[list[int], list[int]], bool]) -> None:
-        """`may_overlap` is given the depths of a split's outer loops and of its inner ones."""
+    def overlap_last_tiles(self, may_overlap: Callable[[list[int], list[int]], bool]) -> bool:
+        """`may_overlap` is given the depths of a split's outer loops and of its inner ones.
+        Returns whether any split overlaps."""
         for axis in self._axes:
             if axis.split and axis.can_overshoot:
                 axis.overlaps = may_overlap(axis.split[0].depths, axis.split[1].depths)
+        return any(axis.overlaps for axis in self._axes)
 
     def extent(self, depth: int) -> Node:
         return self._leaves[depth].extent

@@ -38,4 +38,5 @@ class Record:
         default_factory=dict
     )
     sweeps: dict[Stage, Sweep] = field(default_factory=dict)
+    overlapping: set[Stage] = field(default_factory=set)  # Their last vectors or blocks do.
     layouts: list[tuple[Func, Layout, list[Slide]]] = field(default_factory=list)

@@ -22,6 +22,21 @@ from halogen_build.trial.subject import Box, Subject
 Sizes = Mapping[Parameter, Sequence[int]]
 
 
+def parse_scalar(parameter: Parameter, text: str) -> float:
+    name, type = parameter.name, parameter.type
+    kind = bool if type.is_bool else float if type.is_float else int
+    try:
+        value: float | None = parse_value(name, kind, text)
+    except HalideError:
+        value = None
+    if value is None or (kind is int and not type.min <= value <= type.max):
+        allowed = "true or false" if kind is bool else "a number"
+        if kind is int:
+            allowed = f"an integer from {type.min} to {type.max}"
+        raise HalideError(f'The input {name} is {allowed}, so it cannot be "{text}".')
+    return value
+
+
 class Arguments:
     """Set the scalars, then any inputs that there are samples for, and then `complete` them."""
 
@@ -44,17 +59,7 @@ class Arguments:
                 raise HalideError(f"The input {name} has no value and no estimate.", hint=hint)
             self.scalars[parameter] = sample_scalar(parameter, self._known)
             return
-        kind = bool if type.is_bool else float if type.is_float else int
-        try:
-            value = parse_value(name, kind, text)
-        except HalideError:
-            value = None
-        if value is None or (kind is int and not type.min <= value <= type.max):
-            allowed = "true or false" if kind is bool else "a number"
-            if kind is int:
-                allowed = f"an integer from {type.min} to {type.max}"
-            raise HalideError(f'The input {name} is {allowed}, so it cannot be "{text}".')
-        self.scalars[parameter] = value
+        self.scalars[parameter] = parse_scalar(parameter, text)
 
     def set_samples(self, image: Parameter, samples: Array) -> None:
         self._allocate(image, self._box(image, samples.shape[::-1]))

@@ -42,30 +42,32 @@ def test_it_writes_the_page_and_sums_it_up_in_plain_text(project):
     page = (project / "smear.stmt.html").read_text("utf-8")
     assert "fsqrt" in page
     assert str(project) not in page
-    assert status("smear.py", "--strict") == 1
-    assert status("smear.py", "--strict", "--at", "output=8x8", "-o", ".") == 0
+    assert status("smear.py", "--strict", "-o", ".") == 1
 
 
 def test_json_is_all_that_is_printed_and_follows_the_sizes_given(project):
     write(project / "smear.py", SMEAR)
-    done = halogen("explain", "smear.py", "--json", "--at", "output=100", "--at", "reach=9")
-    (root,) = (each for each in json.loads(done.stdout)["funcs"] if each["name"] == "root")
-    assert (root["footprint"], root["where"]) == ([109, 3000], "smear.py:14")
+    done = halogen("explain", "smear.py", "--json", "--strict", "--size", "100x20", "reach=9")
+    report = json.loads(done.stdout)
+    assert [each["extents"] for each in report["arguments"]] == [[100, 20], None, [100, 20]]
+    assert report["notes"] == []
+    (root,) = (each for each in report["funcs"] if each["name"] == "root")
+    assert (root["footprint"], root["where"]) == ([109, 20], "smear.py:14")
     assert not list(project.glob("*.html"))
 
 
 @pytest.mark.parametrize(
     ("given", "words"),
     [
-        ("outptu=1x1", "Did you mean output?"),
-        ("output=8x8x8", "Write it as output=640x480."),
-        ("output=0x8", "is not a size for output"),
+        ("--size=outptu=1x1", "Did you mean output?"),
+        ("--size=8x8x8", "3 extents, but output has 2"),
+        ("image=cat.png", "as in --size image=640x480"),
         ("reach=1.5", "reach is an integer"),
     ],
 )
-def test_a_bad_size_is_refused(project, given, words):
+def test_a_bad_size_or_scalar_is_refused(project, given, words):
     write(project / "smear.py", SMEAR)
-    assert words in refusal("explain", "smear.py", "--at", given)
+    assert words in refusal("explain", "smear.py", given)
 
 
 def test_wrong_usage_has_its_own_status():

@@ -92,6 +92,7 @@ def test_each_output_keyword_names_its_file(project, report):
     }
     for variable, suffix in suffixes.items():
         assert report[variable] == str(project.find(f"ramp{suffix}"))
+    assert "<h2>Loop nest</h2>" in project.find("ramp.stmt.html").read_text("utf-8")
 
 
 def test_features_of_the_platform_each_make_a_version(project, report):

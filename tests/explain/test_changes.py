@@ -102,6 +102,20 @@ def from_planes():
     return output
 
 
+def summed():
+    source, output, r = image(hl.Int(32)), hl.Func("output"), hl.RDom([(0, 1000)], "r")
+    output[x, y] = 0
+    output[x, y] += source[r.x, x + y]
+    output.update().reorder(r.x, x, y).parallel(x)
+    return output
+
+
+def ragged():
+    output = hl.Func("output")
+    output[x, y] = image()[x + 1, y]
+    return output
+
+
 def copied():
     output = hl.Func("output")
     output[x, y] = image()[x, y]
@@ -117,6 +131,10 @@ MECHANISMS = {
     "strides": (halved, "image (stride 2)"),
     "tables": (lambda: looked_up(16), "Looks table up in registers"),
     "pairs": (lambda: looked_up(1000), "neighbouring elements of table"),
+    "rows": (summed, "steps of its reduction at once"),
+    "partial results": (summed, "a result in each lane"),
+    "overlapping": (ragged, "inwards"),
+    "selection": (narrow, "narrow integer instructions"),
     "planes": (from_planes, "each plane of planes"),
 }
 

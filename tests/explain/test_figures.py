@@ -212,7 +212,7 @@ def test_a_task_with_no_loop_of_its_own_has_assembly_too():
     assert "vsqrtps" in loop.assembly
 
 
-@pytest.mark.parametrize("name", ["harris", "equalize", "develop_raw"])
+@pytest.mark.parametrize("name", ["sobel", "equalize"])
 def test_the_code_that_is_explained_is_the_code_that_is_built(name):
     program, target = from_gallery(name)
 

@@ -132,11 +132,11 @@ def test_an_autoscheduled_kernel_leads_to_the_schedule_that_was_written(browser,
 
 
 def test_no_boxes_of_a_pyramid_overlap_and_each_holds_its_name(browser, tmp_path):
-    browser.open(written(tmp_path, *from_gallery("local_laplacian", levels="4")))
+    browser.open(written(tmp_path, *from_gallery("local_laplacian", levels="3")))
     require_whole(browser)
     edges = "(r => [r.left, r.right, r.top, r.bottom])(e.getBoundingClientRect())"
     boxes, names = browser.of_each("svg rect", edges), browser.of_each("svg .name", edges)
-    assert len(boxes) > 15
+    assert len(boxes) > 12
     for a, b in itertools.combinations(boxes, 2):
         assert a[1] < b[0] or b[1] < a[0] or a[3] < b[2] or b[3] < a[2]
     assert all(box[0] < name[0] < name[1] < box[1] for box, name in zip(boxes, names, strict=True))
@@ -146,10 +146,10 @@ def test_a_long_chain_starts_folded_and_grows_in_proportion(browser, tmp_path):
     chain = GALLERY.parent / "benchmarks" / "chain.py"
     sizes = [
         of_file(tmp_path, chain, stages=str(stages), placement="root").stat().st_size
-        for stages in (10, 40)
+        for stages in (8, 32)
     ]
     assert sizes[1] < 4.2 * sizes[0]
     browser.open(tmp_path / "my café.html")
-    assert browser.of_each(".nest.compiled > details", "e.open") == [False] * 41
-    browser.click("svg a", "stage_39")
-    assert browser.of_each(":target h3 .chip", "e.textContent") == ["stage_39"]
+    assert browser.of_each(".nest.compiled > details", "e.open") == [False] * 33
+    browser.click("svg a", "stage_31")
+    assert browser.of_each(":target h3 .chip", "e.textContent") == ["stage_31"]

@@ -171,3 +171,11 @@ def test_code_that_hardly_runs_is_left_in_peace():
     assert explained(output, SIZE).warnings == []
     assert explained(scan(False), (2, 2048)).warnings != []
     assert explained(threads(False), (16, 16)).warnings == []
+
+
+def test_many_stages_that_are_alike_are_all_looked_at():
+    last = image()
+    for _ in range(30):
+        last = pointwise(hl.sqrt(last[x, y])).compute_root()
+    report = explained(last, (4096, 4096))
+    assert sum(each.kind == "one_thread" for each in report.warnings) == 30

@@ -39,8 +39,10 @@ def overlap_last_blocks(scope: Scope, stage: Stage, axes: Axes) -> None:
             for each in stages
         )
 
-    if stage.index == 0 and not (stage.func.buffers and may_run_in_place(scope.plan)):
-        axes.overlap_last_tiles(may_overlap)
+    if stage.index or (stage.func.buffers and may_run_in_place(scope.plan)):
+        return
+    if axes.overlap_last_tiles(may_overlap) and (record := scope.plan.context.record):
+        record.overlapping.add(stage)
 
 
 def is_periodic(stage: Stage, variables: int) -> bool:
