@@ -45,9 +45,11 @@ class MaskedMemory(Values):
     def store(self, target: Node, value: Value) -> None:
         mask, storage = mask_of(target), target.payload
         pointer, value = self.address(storage, target.args[0]), self.for_memory(value)
+        # Reading back a vector that overlaps the last store would wait for it.
+        may_blend = target.args[0].constant is not None or not has_masks(self.target, value.type)
         if mask is None:
             self.write(pointer, value)
-        elif storage in self.private and self._is_padded(storage, target.type):
+        elif may_blend and storage in self.private and self._is_padded(storage, target.type):
             before = self.read(value.type, pointer, self.b.depth)
             self.write(pointer, self.b.select(self(mask), value, before))
         elif mask.op is Op.FIRST_LANES and not has_masks(self.target, value.type):

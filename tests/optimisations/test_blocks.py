@@ -71,6 +71,15 @@ def interleaved(type):
     return f
 
 
+def doubled(type, is_stored):
+    small, f = hl.Func(), hl.Func()
+    small[x, y] = source(type)[x, y]
+    f[x, y] = small[x / 2 - 1 + 2 * (x % 2), y] - small[x / 2, y]
+    if is_stored:
+        small.compute_root()
+    return f.vectorize(x, 8)
+
+
 def resampled_rows():
     rows, f = hl.Func(), hl.Func()
     edge = hl.BoundaryConditions.repeat_edge(picture(U8))
@@ -118,6 +127,12 @@ def test_channels_that_are_treated_alike_stay_interleaved():
     assert {arg.op for node in larger if node.type.is_float for arg in node.args} == {Op.LOAD}
 
 
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_the_taps_of_an_upsampling_are_not_gathered(is_stored):
+    loop = [each for each in Code(doubled(F32, is_stored)).each(For) if each.interior][-1]
+    assert not any(node.op is Op.GATHER for node in postorder(all_values(loop.interior)))
+
+
 def test_the_next_tile_is_prefetched_before_the_loads_of_this_one():
     (loop,) = (each for each in Code(turned(F32, 8)).each(For) if each.interior)
     kinds = [type(each) for each in walk(loop.interior) if isinstance(each, Prefetch | Store)]
@@ -140,6 +155,8 @@ def test_the_float_coordinates_of_a_block_are_found_together():
     (plainly_turned, (U8, False), HOST),
     (interleaved, (U8,), AVX2, ARM_64),
     (interleaved, (F32,), HOST),
+    (doubled, (F32, False), AVX2, ARM_64),
+    (doubled, (U8, True), HOST, SSE41),
     (resampled_rows, AVX2, ARM_64),
 )
 def test_results(make, arguments, target):

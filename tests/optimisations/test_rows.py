@@ -54,6 +54,16 @@ def regrouped_floats():
     return f
 
 
+def factored():
+    (image, r), total, f = along(I32), hl.Func(), hl.Func()
+    total[()] += image[r.x, 0]
+    f[x, y] = total[()]
+    outer, inner = hl.RVar("outer"), hl.RVar("inner")
+    lanes = total.compute_root().update().split(r.x, outer, inner, 8).rfactor(inner, xi)
+    lanes.compute_root().store_in(hl.MemoryType.Heap).vectorize(xi).update().vectorize(xi)
+    return f
+
+
 def running(combine, type):
     (image, r), scan, f = along(type), hl.Func(), hl.Func()
     scan[x, y] = hl.BoundaryConditions.repeat_edge(image)[x, y]
@@ -105,6 +115,13 @@ def test_lanes_are_combined_once_after_the_loop(func):
     assert code.each(Op.REDUCE) and not reductions_inside_loops(code)
 
 
+def test_sums_stay_in_registers_until_a_masked_tail():
+    loop = next(each for each in Code(factored()).each(For) if each.carries_dependence)
+    assert [store.targets[0].payload.name.rpartition(".")[2] for store in loop.body] == [
+        "accumulator"
+    ]
+
+
 def test_a_float_sum_keeps_its_order():
     assert not Code(of_each_row(hl.sum, F32)).each(Op.REDUCE)
 
@@ -154,6 +171,7 @@ def test_the_largest_float_is_that_of_the_serial_order(is_swapped):
     (of_each_row, (hl.maximum, F32), AVX2, ARM_64),
     (counted_and_largest, HOST),
     (regrouped_floats, AVX2),
+    (factored, HOST, ARM_64),
     (running, (plus, I32), AVX2, ARM_64),
     (running, (hl.max, U8), HOST),
     (running, (plus, F32), HOST),

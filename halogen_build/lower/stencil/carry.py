@@ -146,6 +146,14 @@ class Carry:
         """About how many instructions an iteration has."""
         return sum(map(self._cost_of, self._order))
 
+    def depth(self) -> int:
+        """The longest chain of float operations in it."""
+        depths: dict[Node, int] = {}
+        for node in self._order:
+            before = max((depths[each] for each in self._operands(node)), default=0)
+            depths[node] = before + node.type.is_float
+        return max(depths.values(), default=0)
+
     def gathering(self) -> float:
         """How many of them load one lane."""
         return sum(self._costs.of(node) for node in self._order if self._costs.is_gather(node))

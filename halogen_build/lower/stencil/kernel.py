@@ -22,7 +22,8 @@ _MOST_ROWS = 8
 MOST_OPERATIONS = 520
 # More rows mean more code and more streams through the cache. The largest must save this share.
 _SAVING = 0.14
-_SHORT = 16
+_SHORT, _LONG = 16, 48
+_LATENCY = 4
 
 
 class Kernel(NamedTuple):
@@ -39,8 +40,16 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
     other = kernel_of(context, stage, regrouped, area, 1) if regrouped != list(values) else best
     if other.cost < best.cost:
         best, values = other, regrouped
+    # Lanes that only serve to fill a register of bytes are not worth a spill.
+    half = best.lanes // 2
+    if half >= native_lanes(context.target, values, fills_bytes=False) and (
+        best.lanes > area.width or best.carry.cost() > best.carry.size()
+    ):
+        other = kernel_of(context, stage, values, area, 1, half)
+        best = other if other.cost < best.cost or best.lanes > area.width else best
     while len(best.rows) < min(area.height, _MOST_ROWS):
-        taller = kernel_of(context, stage, values, area, min(2 * len(best.rows), area.height))
+        rows = min(2 * len(best.rows), area.height)
+        taller = kernel_of(context, stage, values, area, rows, best.lanes)
         bulk = taller.carry.size() / MOST_OPERATIONS
         if bulk > 1 or taller.cost > best.cost * (1 - _SAVING * bulk):
             break
@@ -57,6 +66,11 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
         and 2 * best.lanes <= area.width
     ):
         best = wider()
+    # A processor overlaps only short iterations, so a long chain of steps needs others beside it.
+    while _LONG < best.carry.size() <= min(_LATENCY * best.carry.depth(), MOST_OPERATIONS / 2):
+        if 2 * best.lanes > area.width or (other := wider()).cost > best.cost:
+            break
+        best = other
     # A short iteration should still cover a cache line, or it is mostly the loop's own overhead.
     line = CACHE_LINE // max(value.type.bytes for value in values)
     while best.carry.size() <= _SHORT and 2 * best.lanes <= min(line, area.width):

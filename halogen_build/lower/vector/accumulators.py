@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of, storage_of
+from halogen_build.algebra.rewrite import Rewriter, guarded
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -27,16 +27,35 @@ from halogen_build.ir.statements import (
     with_blocks,
 )
 from halogen_build.lower.context import Context
+from halogen_build.lower.loops import shifted
 
 
 def keep_accumulators_in_registers(context: Context, block: Block) -> Block:
     result: list[Statement] = []
     for statement in _with_branches_joined(list(map(_with_branch_outside, block))):
-        if isinstance(statement, For) and statement.carries_dependence:
+        if isinstance(statement, For) and _has_masked_tail(statement):
+            result += keep_accumulators_in_registers(context, _with_tail_apart(context, statement))
+        elif isinstance(statement, For) and statement.carries_dependence:
             result += _around(context, statement, result) or _inside(context, statement)
         else:
             result += _inside(context, statement)
     return tuple(result)
+
+
+def _has_masked_tail(loop: For) -> bool:
+    """Then the same sums are written in two forms, which cannot share an accumulator."""
+    if not (loop.carries_dependence and loop.interior) or loop.interior_range[0].constant != 0:
+        return False
+    targets = _targets(loop.interior)
+    moves = depends_of(targets) & loop.symbol.bit
+    return not moves and set(targets) != set(_targets(loop.body))
+
+
+def _with_tail_apart(context: Context, loop: For) -> Block:
+    graph, end = context.graph, loop.interior_range[1]
+    tail = replace(loop, interior_range=(), interior=())
+    whole = replace(tail, extent=end, body=loop.interior)
+    return (*guarded(graph, graph.lt(0, end), (whole,)), shifted(context, tail, graph.max(end, 0)))
 
 
 def _with_branch_outside(loop: Statement) -> Statement:
@@ -118,14 +137,6 @@ def _around(context: Context, loop: For, before: list[Statement]) -> Block:
     varying = bound_in((loop,)) | READS_MEMORY
     if any(arg.depends & varying for target in targets for arg in target.args):
         return ()
-    if all(
-        target.op is Op.LOAD
-        and target.args[0].constant is not None
-        and storage_of(target).size
-        and not mask_of(target)
-        for target in targets
-    ):
-        return ()  # A small array that is indexed by constants is in registers already.
     storages = [
         graph.new_storage(f"{storage_of(t).name}.accumulator", t.type.element) for t in targets
     ]

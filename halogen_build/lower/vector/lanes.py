@@ -10,7 +10,7 @@ from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import combine, split_by, split_constant, terms_of
 from halogen_build.algebra.monotonic import direction
 from halogen_build.algebra.rewrite import substitution
-from halogen_build.ir.node import Node, Storage, Symbol
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, I32, I64, INDEX, Kind, Type
 from halogen_build.ir.walk import postorder
@@ -263,15 +263,20 @@ class Lanes:
         varying = combine(graph, terms.items())
         way = None if self.active.condition else direction(varying, self._symbol)
         if not way:
-            return self._table(storage, rest, varying)
+            return self._table(storage, offset)
         start, end = (self._at_first_lane(varying), self.at_last_lane(varying))[::way]
-        furthest = substitution(graph, {self._lane: graph.index(self._width - 1)})(varying)
-        spread = graph.mul(graph.sub(furthest, self._at_first_lane(varying)), way)
-        size = self._context.prover.upper(spread) + 1
+        size = self._spread(varying, way) + 1
         count = graph.add(graph.sub(end, start), 1)
         position = self._clamped_lane(storage, varying, start, count) if way > 0 else None
         position = position or self._wrapping(graph.sub(varying, start), I32)
         return self._permuted(storage, graph.add(rest, start), position, size, count)
+
+    def _spread(self, index: Node, way: int) -> int:
+        """How far, at most, a monotonic index moves from the first lane to the last."""
+        graph = self._graph
+        furthest = substitution(graph, {self._lane: graph.index(self._width - 1)})(index)
+        distance = graph.sub(furthest, self._at_first_lane(index))
+        return self._context.prover.upper(graph.mul(distance, way))
 
     def _clamped_lane(self, storage: Storage, index: Node, start: Node, count: Node) -> Node | None:
         """For clamp(x + lane), each lane's distance from the first, found in narrow lanes."""
@@ -288,19 +293,40 @@ class Lanes:
         repeats, last = (self._as(type.element, each) for each in (repeats, graph.sub(count, 1)))
         return graph.min(graph.sub(graph.max(lane_numbers(graph, type), repeats), repeats), last)
 
-    def _table(self, storage: Storage, rest: Node, varying: Node) -> Node | None:
-        """Data-dependent lanes are close together if their range is small, or the memory is."""
-        graph, size = self._graph, varying.high - varying.low + 1
+    def _table(self, storage: Storage, offset: Node) -> Node | None:
+        """Lanes are close together if all that does not rise steadily has a small range, as in
+        x / 2 + 2 * (x % 2), or if the memory is small."""
+        graph, (terms, rest) = self._graph, split_by(self._graph, offset, self._bit)
+        steady = {a: k for a, k in terms.items() if k > 0 and direction(a, self._symbol) == 1}
+        rising = combine(graph, steady.items())
+        loose = combine(graph, [each for each in terms.items() if each[0] not in steady])
+        size = self._spread(rising, 1) + loose.high - loose.low + 1
+        start = graph.add(graph.add(rest, self._at_first_lane(rising)), loose.low)
         if storage.size is not None:
             size = min(size, storage.size)
-            start = graph.clamp(graph.add(rest, varying.low), 0, storage.size - size)
-            count = graph.index(size)
+            start, count = graph.clamp(start, 0, storage.size - size), graph.index(size)
+        elif storage.end and steady and not loose.depends & READS_MEMORY:
+            return self._exact_window(storage, rest, graph.sub(offset, rest), size)
         elif storage.begin and storage.end and size <= _LARGEST_TABLE:
-            start = graph.max(graph.add(rest, varying.low), storage.begin)
+            start = graph.max(start, storage.begin)
             count = graph.sub(storage.end, start)
+        elif not storage.end and 2 * size * storage.type.bytes <= PADDING_BYTES:
+            count = graph.index(size)
         else:
             return None
-        position = self._wrapping(graph.add(varying, graph.sub(rest, start)), I32)
+        position = self._wrapping(graph.sub(offset, start), I32)
+        return self._permuted(storage, start, position, size, count)
+
+    def _exact_window(self, storage: Storage, rest: Node, varying: Node, size: int) -> Node | None:
+        """The lowest and highest lanes are usually the same for every vector of a row."""
+        graph, origin = self._graph, self._at_first_lane(varying)
+        if self.mask.constant != 1 or size > _LARGEST_TABLE:
+            return None
+        steps = self._wrapping(graph.sub(varying, origin), I32)
+        low, high = (graph.intern(Op.REDUCE, I32, (steps,), op) for op in (Op.MIN, Op.MAX))
+        start = graph.add(graph.add(rest, origin), graph.cast(INDEX, low))
+        count = graph.add(graph.cast(INDEX, graph.sub(high, low)), 1)
+        position = graph.sub(steps, graph.broadcast(low, self._width))
         return self._permuted(storage, start, position, size, count)
 
     def _permuted(
