@@ -34,8 +34,7 @@ PRODUCTS = "*.o", "*.a", "*.h", "*.stmt", "app"
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", "Ninja Multi-Config"])
 def test_each_edit_rebuilds_what_it_must_and_no_more(tmp_path, generator):
     project = Project(tmp_path, BODY, generator=generator)
-    # CMake garbles a # as it copies a depfile for Ninja, which then runs the rule every time.
-    data = "data #1.txt" if "Make" in generator else "data (1).txt"
+    data = "Q&A's data #1.txt"
     project.write(FILE, GENERATOR.replace("data.txt", data))
     project.write("my generators/constants.py", "OFFSET = 10\n")
     project.write(f"my generators/{data}", "100")
@@ -115,3 +114,20 @@ def test_a_listed_folder_and_an_environment_variable_are_inputs_too(tmp_path, ge
     project.write("tables/second.txt", "")
     project.build(env=environment(STEP=5))
     assert run(project.find("app")) == "6 15"
+
+
+def test_a_generator_in_a_folder_with_a_hash_runs_only_when_it_changes(tmp_path):
+    """CMake's own Makefiles do not work in such a folder."""
+    body = """
+    find_package(Halogen REQUIRED)
+    add_halide_generator(ramp.generator SOURCES ramp.py)
+    add_halide_library(ramp FROM ramp.generator)
+    """
+    project = Project(tmp_path, body, generator="Ninja", source=tmp_path / "C# port")
+    project.write("ramp.py", f"import helper\n{RAMP}")
+    project.write("helper.py", "")
+    project.configure()
+    for name in ("ramp.py", "helper.py", ""):
+        assert "Generating ramp" in project.build()
+        assert "Generating ramp" not in project.build()
+        (project.source / name).touch()
