@@ -12,6 +12,7 @@ from functools import reduce
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_constant
+from halogen_build.analysis.calls import branches_of
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, ErrorCode
@@ -21,6 +22,7 @@ from halogen_build.lower.messages import check
 from halogen_build.lower.plan import Func, Span
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.regions import Regions, Subscripts
+from halogen_build.lower.specialization import facts_from
 
 # An index that could pass this is a product of sizes, and has 64-bit lanes.
 _WIDE = 1 << 44
@@ -58,6 +60,16 @@ class _Ranges:
         # By side, then by condition and sum: the furthest constant that is added to that sum.
         self._ends: dict[Op, dict[tuple[Node, Node], int]] = {Op.MIN: {}, Op.MAX: {}}
         self.bounds: list[Node] = []
+        # A branch that knows a factor has no need of wide lanes for the product.
+        self._specialized = depends_of(
+            known
+            for func in plan.funcs
+            for stage in func.stages
+            for branch in branches_of(stage.schedule)
+            for each in branch.specializations
+            for known in facts_from(graph, plan.invariants.value(each.condition))
+            if known.op is Op.SYMBOL or not known.type.is_bool
+        )
 
     def add(self, subscripts: Subscripts) -> None:
         stage, source, coordinates, intervals, live = subscripts
@@ -66,7 +78,10 @@ class _Ranges:
         self.bounds += [end for tap in taps for end in intervals.of(tap)[:2] if end]
         operands = self._operands(taps, varying, isinstance(source, Func))
         for operand, is_guess, may_be_wide in operands:
+            if operand.op in (Op.MIN, Op.MAX) and operand.depends & varying:
+                continue  # It is one of its own operands.
             low, high, _ = intervals.of(operand)
+            may_be_wide &= not operand.depends & self._specialized
             if low and high and not (may_be_wide and max(-low.low, high.high) > _WIDE):
                 self._add_span(Span(low, high), live, is_guess)
 

@@ -57,6 +57,15 @@ def test_a_product_of_sizes_may_take_64_bits_but_no_more():
         call(0, 1 << 22, 0)
 
 
+def test_a_specialization_takes_those_64_bits_away():
+    image, n, f = hl.ImageParam(hl.Int(32), 1), hl.Param(hl.Int(32)), hl.Func()
+    f[x] = image[x * n / 4]
+    f.vectorize(x, 8).specialize(n == 3)
+    run, out = f.compile_to_callable([image, n]), np.zeros(20, np.int32)
+    with pytest.raises(hl.HalideError, match=OVERFLOWS):
+        run(wrap(noise(40), [600_000_000]), 3, wrap(out, [800_000_000]))
+
+
 def test_hashes_may_wrap():
     call = compiled(lambda dim, n: (x + n) % 32)
     assert call(0, LARGEST, 0) == [(i - 1) % 32 for i in range(20)]
@@ -84,3 +93,14 @@ def test_a_stage_that_does_not_run_cannot_overflow():
     same(out, np.zeros(9, np.int32))
     with pytest.raises(hl.HalideError, match=OVERFLOWS):
         run(1, out)
+
+
+def test_a_reduction_does_not_count_the_rows_of_an_empty_domain():
+    width, f = hl.Param(hl.Int(32)), hl.Func()
+    r = hl.RDom([(0, width), (0, LARGEST), (0, LARGEST)])
+    f[x] = 7
+    f[(r.x + r.y + r.z) % 2] += 1
+    f.update().atomic().parallel(r.y)
+    out = np.zeros(2, np.int32)
+    f.compile_to_callable([width])(0, out)
+    assert list(out) == [7, 7]

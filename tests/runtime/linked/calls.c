@@ -28,7 +28,8 @@ void *guarded_malloc(double bytes) {
     if (bytes > (sizeof(void *) == 8 ? 0x1p40 : 0x1p28)) return NULL;
     size_t room = ((size_t)bytes + PAGE - 1) / PAGE * PAGE, total = room + 2 * GUARD;
     uint8_t *start = mmap(NULL, total, PROT_NONE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
-    CHECK(start != MAP_FAILED && !mprotect(start + GUARD, room, PROT_READ | PROT_WRITE));
+    CHECK(start != MAP_FAILED);
+    CHECK(!room || !mprotect(start + GUARD, room, PROT_READ | PROT_WRITE));
     if (room > GUARD) madvise(start, total, MADV_NOHUGEPAGE);
     uint8_t *memory = start + GUARD + (random_between(0, 1) ? room - (size_t)bytes : 0);
     *mapping_of(NULL) = (struct mapping){memory, start, total};

@@ -50,7 +50,7 @@ static int32_t extreme_integer(void) {
     int64_t near = random_between(-40, 40), power = (int64_t)1 << random_between(3, 31);
     int64_t any = random_between(INT32_MIN, INT32_MAX), part = INT32_MAX / random_between(2, 7);
     int64_t size = (int64_t)PICK(0, 1, near, power, power + near, any, part + near, INT32_MAX,
-                                 INT32_MIN, INT32_MAX + near, INT32_MAX - labs(near));
+                                 INT32_MIN, INT32_MAX + near, INT32_MAX - llabs(near));
     return (int32_t)(one_in(3) ? -size : size);
 }
 
