@@ -28,8 +28,8 @@ def divide(b: Builder, target: Target, node: Node, a: Value, divisor: Value) -> 
     largest = max(dividend.high, -dividend.low, by.high, -by.low)
     if dividend.low >= 0 and target.arch is TargetArch.ARM and _is_by_shifts(dividend, known):
         bits = by.low.bit_length()
-        total = b.binary("add", b.binary("add", a, b.binary("lshr", a, bits)), 1)
-        quotient = b.binary("lshr", total, bits)
+        above = b.binary("add", a, 1)
+        quotient = b.binary("lshr", b.binary("add", above, b.binary("lshr", above, bits)), bits)
     elif dividend.low >= 0:
         quotient = _unsigned(b, a, size, largest, known)
     else:
@@ -55,7 +55,7 @@ def _is_by_shifts(dividend: Node, divisor: int | None) -> bool:
     """Dividing by 255 is adding a 256th and shifting, where NEON would need a wider product."""
     if not divisor or divisor < 3 or divisor & (divisor + 1) or dividend.type.lanes == 1:
         return False
-    total = dividend.high + dividend.high // (divisor + 1) + 1
+    total = (dividend.high + 1) * (divisor + 2) // (divisor + 1)
     return dividend.high < divisor * (divisor + 2) and total >> dividend.type.bits == 0
 
 

@@ -15,14 +15,14 @@ CACHE_LINE = 64
 _SMALLEST_REGISTER = 16
 
 
-def native_lanes(target: Target, values: Sequence[Node]) -> int:
+def native_lanes(target: Target, values: Sequence[Node], fills_bytes: bool = True) -> int:
     """Enough for the widest values to fill a register, and the narrowest a small one."""
     nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
     types = [I32 if node.type is INDEX else node.type for node in (*nodes, *values)]
     sizes = [type.bytes for type in types if not type.is_bool] or [1]
     lanes = target.vector_bytes // max(sizes)
     smallest = _SMALLEST_REGISTER
-    if not any(type.is_float or type.bits > 32 for type in types):
+    if fills_bytes and not any(type.is_float or type.bits > 32 for type in types):
         # These are split into registers, of which the narrowest values then fill a larger one.
         smallest = max(smallest, min(integer_register_bytes(target), 2 * _SMALLEST_REGISTER))
     return max(lanes, min(smallest // min(sizes), 4 * lanes))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import INDEX, Kind, Type
+from halogen_build.ir.types import I16, INDEX, Kind, Type
 
 SUMS = frozenset((Op.ADD, Op.SUB, Op.MUL, Op.SHL))
 
@@ -109,14 +109,20 @@ class Sum:
         return Sum(terms, wrap(self.constant))
 
     def fits(self, type: Type) -> bool:
-        """Whether it stays in the type when it is computed with no wrapping at all."""
+        low, high = self.range()
+        return type.min <= low and high <= type.max
+
+    def range(self) -> tuple[int, int]:
+        """When it is computed with no wrapping at all."""
         low = high = self.constant
         for factors, weight in self.terms.items():
             ends = [weight]
             for factor in factors:
                 ends = [end * each for end in ends for each in (factor.low, factor.high)]
+            if factors[1:] == factors[:1]:
+                ends = [0, *(end for end in ends if end * weight > 0)]
             low, high = low + min(ends), high + max(ends)
-        return type.min <= low and high <= type.max
+        return low, high
 
 
 class Sums:
@@ -135,7 +141,13 @@ class Sums:
     def of(self, node: Node) -> Sum:
         """It has the same low bits as the node."""
         if node not in self._found:
-            self._found[node] = self._expand(node).wrapped(node.type)
+            found = self._expand(node).wrapped(node.type)
+            is_offset = found.constant and list(found.terms.values()) == [1]
+            if self._keeps_offsets and is_offset and node.type.bits == 16 and found.fits(I16):
+                signed = self._graph.cast(I16, node)
+                whole = self._graph.intern(Op.WITHIN, signed.type, (signed,), found.range())
+                found = Sum({(whole,): 1})
+            self._found[node] = found
         return self._found[node]
 
     def _part(self, node: Node) -> Sum:
@@ -164,7 +176,6 @@ class Sums:
                 return inner
             # Several terms are quicker to add in the narrow lanes.
             is_exact = len(inner.terms) == 1 and inner.fits(args[0].type)
-            is_exact &= not (self._keeps_offsets and inner.constant)
             return inner if is_exact else Sum({(args[0],): 1})
         return Sum({(node,): 1})
 

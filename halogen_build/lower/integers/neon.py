@@ -192,11 +192,13 @@ class _Selector:
             if type.bits == 32:
                 return reduce(graph.add, (self._neon("uaddlp", type, each) for each in sums))
             return graph.cast(type, reduce(graph.add, sums))
-        if not self._has_dot or type.bits != 32 or len(form.terms) != 1 or form.constant:
+        if type.bits != 32 or len(form.terms) != 1 or form.constant:
             return None
-        for each, name in ((U8, "udot"), (I8, "sdot")):
-            if product := as_product(graph, *next(iter(form.terms.items())), each, each):
+        ((factors, weight),) = form.terms.items()
+        for each, name in ((U8, "udot"), (I8, "sdot")) if self._has_dot else ():
+            if product := as_product(graph, factors, weight, each, each):
                 for pair in zip(*(self._parts(self(e), 16) for e in product[:2]), strict=True):
                     total = self._neon(name, type, total, *pair)
                 return total
-        return None
+        product = self._product(factors, weight)
+        return product and reduce(graph.add, self._widened(product, type))

@@ -397,7 +397,7 @@ class Registers:
     def _summed_in_groups(self, term: Node, type: Type) -> Node | None:
         graph, size = self._graph, self._order.size
         total, form = graph.const(type, 0), self._sums.of(term)
-        if term.type.lanes >= size and (narrow := as_narrow(graph, term, U8)):
+        if type.bits > 8 and term.type.lanes >= size and (narrow := as_narrow(graph, term, U8)):
             is_distance = narrow.op is Op.ABSD and narrow.args[0].type is narrow.type
             sides = narrow.args if is_distance else (narrow, graph.const(narrow.type, 0))
             for pair in zip(*map(self.split, sides), strict=True):

@@ -16,6 +16,8 @@ from halogen_build.support.target import TargetArch
 
 def select_instructions(context: Context, block: Block) -> Block:
     target = context.target
+    if context.options.literal:
+        return block
     if integer_register_bytes(target):
         return select_for_x86(context, combine_steps(context.graph, block))
     if target.arch is TargetArch.ARM and target.bits == 64:

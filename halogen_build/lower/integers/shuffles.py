@@ -86,6 +86,9 @@ class Shuffler:
             found = self._loaded(wanted)
             is_local = all(p // BLOCK == i // BLOCK for i, (s, p) in enumerate(found) if s)
             return self._merged(found, may_unpack=is_local)
+        source, first = min(wanted, key=lambda each: each.position)
+        if isinstance(source, Stretch) and _has_all_in_words(wanted, Byte(source, first)):
+            return self._merged(self._loaded(wanted))
         found = self._in_their_blocks(wanted)
         if len(_registers_in(found)) > 1:
             found = self._sorted_by_channel(found)
@@ -258,6 +261,15 @@ class Shuffler:
     def _hidden(self, register: Node) -> Node:
         """LLVM would merge a shared shuffle into each user, and split a permute in three."""
         return self._graph.intern(Op.INSTRUCTION, self._type, (register,), FENCE)
+
+
+def _has_all_in_words(wanted: Sequence[Byte], first: Byte) -> bool:
+    """Whether it only reorders the words of one register's worth of adjacent bytes."""
+    expected = {(first.source, first.position + i) for i in range(len(wanted))}
+    return set(wanted) == expected and all(
+        (each.position - first.position) % 4 == i % 4 == each.position - wanted[i - i % 4].position
+        for i, each in enumerate(wanted)
+    )
 
 
 def _is_simple(positions: Sequence[int | None], size: int) -> bool:

@@ -53,15 +53,19 @@ _AVERAGES = {U8: "pavg.b", U16: "pavg.w"}
 
 
 def select_for_x86(context: Context, block: Block) -> Block:
-    """A block that keeps vectors between its iterations gets one order for all that is in it."""
+    """All the statements that pass vectors through a small array get one order."""
     arrays = [e.storage for e in block if isinstance(e, Allocate) and e.on_stack and e.storage.size]
-    if arrays and all(map(_is_plain, walk(block))):
-        order = _order_for(context, reads_in(all_values(block)), arrays)
-        others = [v for each in walk(block) if not isinstance(each, Store) for v in each.values()]
-        arrays = [each for each in arrays if not depends_of(others) & each.bit]
-        if order and (reordered := _of_whole_vectors(arrays, all_values(block), order)):
-            return _selected(context, block, order, reordered)
-    return _selected(context, block, None, [])
+    if arrays and all(map(_is_plain, statements := list(walk(block)))):
+        others = depends_of(v for e in statements if not isinstance(e, Store) for v in e.values())
+        arrays = [each for each in arrays if not others & each.bit]
+        arrays = _of_whole_vectors(context, arrays, all_values(block))
+        bits = sum(each.bit for each in arrays)
+        values = [
+            v for each in statements if depends_of(each.values()) & bits for v in each.values()
+        ]
+        if order := _order_for(context, reads_in(values), arrays):
+            return with_runs(block, partial(_selected, context, order, arrays))
+    return with_runs(block, partial(_selected, context, None, []), partial(select_for_x86, context))
 
 
 def _is_plain(statement: Statement) -> bool:
@@ -70,15 +74,16 @@ def _is_plain(statement: Statement) -> bool:
     return is_in_a_run(statement) or isinstance(statement, If | Allocate | Free | Produce)
 
 
-def _of_whole_vectors(arrays: list[Storage], values: list[Node], order: Order) -> list[Storage]:
+def _of_whole_vectors(context: Context, arrays: list[Storage], values: list[Node]) -> list[Storage]:
     """Those that only ever give or take whole vectors of one length, with no overlap."""
+    size, bits = integer_register_bytes(context.target), sum(each.bit for each in arrays)
     lengths: dict[Storage, set[int]] = {each: set() for each in arrays}
-    for node in postorder(values):
+    for node in postorder(values, lambda each: not each.depends & bits):
         if node.op in (Op.LOAD, Op.GATHER, Op.ADDRESS) and node.payload in lengths:
             lanes, offset = node.type.lanes, node.args[0].constant
             is_whole = node.op is Op.LOAD and offset is not None and offset % lanes == 0
             is_inside = is_whole and 0 <= offset <= node.payload.size - lanes
-            fills = is_splittable(node.type) and lanes * node.type.bytes >= order.size
+            fills = is_splittable(node.type) and lanes * node.type.bytes >= size
             lengths[node.payload].add(lanes if is_inside and fills else 0)
     return [each for each, found in lengths.items() if len(found) == 1 and 0 not in found]
 
@@ -109,6 +114,8 @@ def _order_for(context: Context, nodes: list[Node], ignored: Sequence[Storage]) 
     for node in vectors:
         if node.op is Op.GATHER:
             votes[min(node.args[1].type.bytes, 4)] += 4 * lanes
+        elif node.op is Op.SHUFFLE and [e.type for e in node.args] == [node.type] * 2:
+            votes[1] += 0 if crosses_blocks else 2 * node.type.lanes * node.type.bytes
         elif node.op is Op.LOAD and node.payload not in ignored:
             total = node.type.lanes * node.type.bytes
             share = min(max(total // lanes, 1), 4)
@@ -125,19 +132,16 @@ def _gains(node: Node) -> bool:
     return node.op is Op.CAST and is_computed(node) and node.type.bits != node.args[0].type.bits
 
 
-def _selected(
-    context: Context, block: Block, order: Order | None, reordered: list[Storage]
-) -> Block:
-    def change(run: Block) -> Block:
-        graph, chosen = context.graph, order or _order_for(context, reads_in(all_values(run)), ())
-        if not chosen:
-            return run
-        run = tuple(_unmasked(graph, e, reordered) if isinstance(e, Store) else e for e in run)
-        run = with_computed(graph, run, Idioms(graph, _HIGH_HALVES, _AVERAGES).rewrite)
-        registers = Registers(graph, chosen, computed_in(run), reordered)
-        return with_computed(graph, run, registers.whole, registers.for_target)
-
-    return with_runs(block, change, None if order else partial(select_for_x86, context))
+def _selected(context: Context, order: Order | None, reordered: list[Storage], run: Block) -> Block:
+    graph, values = context.graph, all_values(run)
+    if not any(depends_of(values) & each.bit for each in reordered):
+        order = _order_for(context, reads_in(values), ())
+    if not order:
+        return run
+    run = tuple(_unmasked(graph, e, reordered) if isinstance(e, Store) else e for e in run)
+    run = with_computed(graph, run, Idioms(graph, _HIGH_HALVES, _AVERAGES).rewrite)
+    registers = Registers(graph, order, computed_in(run), reordered)
+    return with_computed(graph, run, registers.whole, registers.for_target)
 
 
 def _unmasked(graph: Graph, store: Store, reordered: list[Storage]) -> Store:

@@ -8,6 +8,7 @@ It works on a stage's values once their footprints are known, since bounds would
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import READS_MEMORY, Node
@@ -112,6 +113,9 @@ class _Narrower:
             return None
         if op in _WRAPPING or op is Op.SHL:
             halves = self._halves(args)
+            if halves and op is Op.MUL and args[1].constant is None and _type_for(*args) is I16:
+                # With the factors' ranges, a wider sum can take the product back.
+                return graph.cast(U16, graph.mul(*map(partial(self._as, I16), args, halves)))
             return halves and graph.make(op, U16, halves)
         type = None
         if op in _BY_VALUE or op is Op.ABS:
