@@ -11,7 +11,7 @@ from halogen_build.codegen.permute import permute
 from halogen_build.codegen.text import Value, constant, in_memory, llvm_type, suffix
 from halogen_build.ir.node import READS_MEMORY, Node, mask_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import INDEX, U8, U16, U64, Kind, Type
+from halogen_build.ir.types import F64, INDEX, U8, U16, U64, Kind, Type
 from halogen_build.lower.machine import permute_pays
 from halogen_build.lower.vector.lanes import is_evenly_spaced
 from halogen_build.support.target import TargetArch, TargetFeature
@@ -47,6 +47,9 @@ class VectorMemory(MaskedMemory):
         offsets, mask = node.args[1], mask_of(node)
         if (run := type.lanes // offsets.type.lanes) > 1:
             unit = U8.with_bits(run * type.bits) if run * type.bits <= 64 else type.with_lanes(run)
+            unit = (
+                F64 if unit is U64 and type.is_float else unit
+            )  # x86 then loads into either half.
             return b.convert("bitcast", self._by_lane(node, pointer, unit), type)
         window = 2 << (type.lanes - 1).bit_length()
         is_prefix = mask is None or mask.op is Op.FIRST_LANES
@@ -118,6 +121,9 @@ class VectorMemory(MaskedMemory):
 
     def _scalars(self, offsets: Node) -> list[Value]:
         """Taking a word out of a vector is slow, so each holds as many offsets as will fit."""
+        if offsets.op is Op.SHUFFLE and len(offsets.args) == 1:
+            scalars = self._scalars(offsets.args[0])
+            return [scalars[lane] for lane in offsets.payload]
         b, count, vector = self.b, offsets.type.lanes, self(offsets)
         fitting = (t for t in (U8, U16) if offsets.low >= 0 and offsets.high <= t.max)
         unit = next(fitting, offsets.type.element)

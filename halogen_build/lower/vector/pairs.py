@@ -34,7 +34,7 @@ def pair_gathers(context: Context, block: Block) -> Block:
     joined: dict[Node, Node] = {}
     for members in groups.values():
         if not any(depends_of(node.args) & written for node in members.values()):
-            joined |= _in_runs(context.graph, members)
+            joined |= _in_runs(context, members)
     rewrite = Rewriter(context.graph, mask=READS_MEMORY, known=joined)
     return tuple(
         replace(each, sources=tuple(map(rewrite, each.sources)))
@@ -44,7 +44,8 @@ def pair_gathers(context: Context, block: Block) -> Block:
     )
 
 
-def _in_runs(graph: Graph, members: dict[int, Node]) -> dict[Node, Node]:
+def _in_runs(context: Context, members: dict[int, Node]) -> dict[Node, Node]:
+    graph = context.graph
     found: dict[Node, Node] = {}
     for start, first in sorted(members.items()):
         length, lanes = 1, first.type.lanes
@@ -54,7 +55,12 @@ def _in_runs(graph: Graph, members: dict[int, Node]) -> dict[Node, Node]:
             and all(start + k in members for k in range(2 * length))
         ):
             length *= 2
-        if length > 1:
+        is_by_halves = (
+            context.target.vector_bytes == 32 and first.type.bytes == 4 and lanes % 8 == 0
+        )
+        if length == 2 and is_by_halves and not is_evenly_spaced(first.args[1]):
+            found |= {members[start + k]: _of_pairs(graph, first, k) for k in range(length)}
+        elif length > 1:
             pieces = _pieces(graph, first, length)
             found |= {members[start + k]: every(graph, pieces, k) for k in range(length)}
     return found
@@ -70,3 +76,12 @@ def _pieces(graph: Graph, gather: Node, length: int) -> list[Node]:
     type = gather.type.with_lanes(length * lanes)
     whole = graph.intern(Op.GATHER, type, gather.args, gather.payload)
     return [graph.shuffle([whole], range(k * lanes, (k + 1) * lanes)) for k in range(length)]
+
+
+def _of_pairs(graph: Graph, gather: Node, member: int) -> Node:
+    """Loads the pairs in an order that leaves each in the half of a register that it ends in."""
+    lanes, (start, offsets) = gather.type.lanes, gather.args
+    order = [i - i % 8 + (0, 1, 4, 5, 2, 3, 6, 7)[i % 8] for i in range(lanes)]
+    operands = start, graph.intern(Op.SHUFFLE, offsets.type, (offsets,), tuple(order))
+    whole = graph.intern(Op.GATHER, gather.type.with_lanes(2 * lanes), operands, gather.payload)
+    return graph.shuffle([whole], (2 * position + member for position in order))
