@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from halogen_build.check.signature import Number, Signature
@@ -14,6 +15,7 @@ _MIDDLE_SIZE = _ODD_SIZES[2]
 _THIN_SIZE = (5, 3, 2, 1)
 _LONG_SIDE = 37
 _MOST_POINTS = 1 << 17
+_MOST_REPEATED_POINTS = 1 << 12
 _CROPS = (((0, 0), 0), ((-5, 3), 0), ((11, -7), 2), ((1, 1), -2))  # Origins and margins.
 _PADDING = 3
 
@@ -67,17 +69,24 @@ def awkward_cases(signature: Signature) -> list[Case]:
         edges = {extent + step for extent in extents for step in (-1, 0, 1)}
         cases += [sized(_THIN_SIZE, {axis: edge}) for edge in sorted(edges) if edge]
     under, exact, over, several = (
-        sized(_THIN_SIZE, {axis: max(each[-1] * count + step, 1) for axis, each in tiles.items()})
+        sized(_THIN_SIZE, {axis: each[-1] * count + step for axis, each in tiles.items()})
         for count, step in ((1, -1), (1, 0), (1, 1), (2, 3))
     )
-    cases += under, exact, over, several
-    # Where whole tiles in every direction are too much work, one direction at a time has them.
-    if _points(several) > _MOST_POINTS:
+    cases += [case for case in (under, exact, over) if _points(case) <= _MOST_POINTS]
+    # The evaluator is slow. If several tiles each way are too many, one axis at a time has them.
+    if _points(several) <= _MOST_REPEATED_POINTS:
+        cases.append(several)
+    else:
         cases += [sized(_THIN_SIZE, {axis: 2 * each[-1] + 3}) for axis, each in tiles.items()]
-    cases = sorted((case for case in cases if _points(case) <= _MOST_POINTS), key=_points)
-    for base in (sized(_MIDDLE_SIZE), *([over] if over in cases else [])):
+    cases.sort(key=_points)
+    if _points(over) > _MOST_REPEATED_POINTS:
+        over = sized(_THIN_SIZE, {0: over.size[0]})
+    for base in (sized(_MIDDLE_SIZE), over):
         cases += _crops_of(base, signature)
-        cases += [base._replace(scalars=(pair,)) for pair in signature.other_scalars]
+    # Another layout or another scalar may lead to another branch of the schedule.
+    choices = [(), *((pair,) for pair in signature.other_scalars)]
+    for base, scalars, is_interleaved in product((sized(()), over), choices, (False, True)):
+        cases.append(base._replace(scalars=scalars, is_interleaved=is_interleaved))
     return list(dict.fromkeys(cases))
 
 

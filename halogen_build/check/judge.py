@@ -202,8 +202,10 @@ class Judge:
         code, message = getattr(refusal, "code", None), self._unnamed(refusal)
         if code is None:
             return refusal
-        if code == _NO_GPU or (code == ErrorCode.GENERIC and "processor" in message):
+        if code == _NO_GPU:
             return CannotRunError(message)
+        if code == ErrorCode.GENERIC and "processor" in message:
+            return CannotRunError("Neither this processor nor QEMU has all of its features.")
         if code == OUT_OF_MEMORY:
             return _decided(Verdict.SKIPPED, "Its scratch memory would be too large.")
         if code == ErrorCode.SPECIALIZE_FAIL or role is _Role.PLAIN:

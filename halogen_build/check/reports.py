@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -80,8 +81,9 @@ def explanation(finding: Finding) -> list[str]:
     lines = [*outcome.message.splitlines(), f"Arguments: {arguments}"]
     if outcome.verdict is Verdict.UNSTABLE:
         return [*lines, _USE_STRICT_FLOAT]
-    for directive in directives:
-        lines += filter(None, [f"Responsible: {directive}", _indented(directive.source)])
+    for (_, source), group in groupby(directives, lambda each: (each.location, each.source)):
+        lines += [f"Responsible: {directive}" for directive in group]
+        lines += [f"    {source}"] if source else []
     advice = [_ADVICE[each.name] for each in directives if each.name in _ADVICE]
     if not is_finished:
         lines.append("The search for the directive ran out of time. Raise --seconds.")
@@ -90,10 +92,6 @@ def explanation(finding: Finding) -> list[str]:
     if not advice and is_finished and outcome.verdict not in (Verdict.REFUSED, Verdict.HANG):
         advice = [_OUR_FAULT]
     return [*lines, *dict.fromkeys(advice)]
-
-
-def _indented(text: str) -> str:
-    return text and f"    {text}"
 
 
 def case_lines(report: Report) -> list[str]:

@@ -27,17 +27,23 @@ class Shapes:
         self._known, others = Known(signature.target), dict(case.scalars)
         self.scalars = {each: others.get(each.name, n) for each, n in signature.scalars.items()}
         self._known.scalars = self.scalars
-        self.spans = {
-            buffer: [self._first_guess(buffer, d) for d in range(len(buffer.dims or ()))]
-            for buffer in signature.buffers
-        }
+        self.spans: dict[Parameter, list[Span]] = {}
+        # An input that is read sideways, as in a rotation, never settles from the outputs' shape.
+        if not self._settle(query, is_turned=False) and signature.rank > 1:
+            self._settle(query, is_turned=True)
+
+    def _settle(self, query: Callable[..., None], is_turned: bool) -> bool:
+        for buffer in self.signature.buffers:
+            dimensions = range(len(buffer.dims or ()))
+            self.spans[buffer] = [self._first_guess(buffer, d, is_turned) for d in dimensions]
         self._constrain()
         for _ in range(_MOST_QUERIES):
             before = self.key()
             self._take_answers(query)
             self._constrain()
             if self.key() == before:
-                break
+                return True
+        return False
 
     def key(self) -> tuple[object, ...]:
         """The same for two cases that come to the same call."""
@@ -52,12 +58,14 @@ class Shapes:
             described[buffer.name] = text
         return {each.name: described[each.name] for each in self.signature.arguments}
 
-    def _first_guess(self, buffer: Parameter, d: int) -> Span:
+    def _first_guess(self, buffer: Parameter, d: int, is_turned: bool) -> Span:
         case, signature = self._case, self.signature
         if (buffer, d) not in signature.free:
             return Span(0, 1, 1)
         if channels := signature.own_channels(buffer, d):
             return Span(0, channels, 1)
+        if is_turned and d < 2 and not buffer.is_output:
+            d = 1 - d
         is_cropped = d < 2 and d not in signature.channels and not buffer.is_output
         margin = max(case.margin, -((case.size[d] - 1) // 2)) if is_cropped else 0
         first = case.origin[d] if d < len(case.origin) else 0

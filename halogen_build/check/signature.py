@@ -26,6 +26,7 @@ Dimension: TypeAlias = tuple[Parameter, int]
 
 _MOST_CHANNELS = 4
 _USUAL_CHANNELS = 3
+_MOST_RADIUS = 16  # A larger window would take the evaluator too long.
 # For a scalar with no estimate. Neither is 0 or 1, which would hide a sum or a product.
 _USUAL_INTEGER, _USUAL_FLOAT = 2, 0.75
 
@@ -64,6 +65,8 @@ class Signature:
             return
         low, high = self._number(scalar.min_value), self._number(scalar.max_value)
         others = [end for end in (low, high) if end is not None]
+        if self._sizes_a_reduction(scalar):
+            others = [end for end in others if type.is_integer and abs(end) <= _MOST_RADIUS]
         if not type.is_float:
             low, high = type.min if low is None else low, type.max if high is None else high
 
@@ -82,6 +85,11 @@ class Signature:
                 others += [each + step for each in constants for step in (0, 1, -1)]
         values = dict.fromkeys(map(allowed, [0, 1] if type.is_bool else others))
         self.other_scalars += [(scalar.name, value) for value in values if value != usual]
+
+    def _sizes_a_reduction(self, scalar: Parameter) -> bool:
+        functions = reachable_functions(self.program.outputs)
+        variables = (v for f in functions for each in f.definitions for v in each.variables)
+        return scalar in parameters_in(variable.extent for variable in variables)
 
     def _free_dimensions(self) -> list[Dimension]:
         terms: list[Term | None] = list(conditions_of(self.program))

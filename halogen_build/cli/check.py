@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -10,13 +11,6 @@ from contextlib import redirect_stdout
 import click
 
 from halogen_build.cli.failures import exits_on_failure
-
-
-def _parse_sizes(context: object, option: object, texts: Sequence[str]) -> list[tuple[int, ...]]:
-    for text in texts:
-        if not re.fullmatch(r"[1-9][0-9]{0,8}(x[1-9][0-9]{0,8})*", text):
-            raise click.BadParameter(f'Expected extents such as 640x480, not "{text}".')
-    return [tuple(map(int, text.split("x"))) for text in texts]
 
 
 @click.command("check")
@@ -34,14 +28,7 @@ def _parse_sizes(context: object, option: object, texts: Sequence[str]) -> list[
 )
 @click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
 @click.option("--autoschedule", is_flag=True, help="The same as -P autoscheduler=Halogen.")
-@click.option(
-    "--size",
-    "sizes",
-    metavar="WxH",
-    multiple=True,
-    callback=_parse_sizes,
-    help="Checks only these sizes.",
-)
+@click.option("--size", "sizes", metavar="WxH", multiple=True, help="Checks only these sizes.")
 @click.option(
     "--seconds",
     type=click.FloatRange(0, 1e6, min_open=True),
@@ -63,7 +50,7 @@ def command(
     targets: Sequence[str],
     params: Sequence[str],
     autoschedule: bool,
-    sizes: Sequence[tuple[int, ...]],
+    sizes: Sequence[str],
     seconds: float,
     require_all: bool,
     junit: str | None,
@@ -89,13 +76,18 @@ def command(
     from halogen_build.check.judge import Verdict
     from halogen_build.cli.check_jobs import Options, plan_checks, run_checks
     from halogen_build.cli.check_progress import CheckProgress
-    from halogen_build.cli.generators import parse_params
+    from halogen_build.cli.invocation import once_each, parse_sizes, split_assignments
     from halogen_build.cli.plan import Request
     from halogen_build.cli.status_line import StatusLine
     from halogen_build.toolchain.files import write_files
 
     has_file = bool(words) and not re.match(r"\w+=(?!.*\.(py|toml)$)", words[0])
-    options = Options(parse_params(words[has_file:]), sizes, seconds)
+    if any("=" in size for size in sizes):
+        message = "It applies to every buffer here, so give only the extents, as in 640x480."
+        raise click.BadParameter(message, param_hint="--size")
+    extents = [tuple(parse_sizes([size])[""]) for size in sizes]
+    options = Options(once_each(split_assignments(words[has_file:])), extents, seconds)
+    junit = junit and os.path.abspath(junit)  # The generator may change the working folder.
     request = Request(
         words[0] if has_file else None, names, targets, params, (), None, autoschedule
     )

@@ -13,17 +13,13 @@ from typing import NamedTuple
 from halogen_build.check.judge import Settings
 from halogen_build.check.libraries import is_native
 from halogen_build.check.reports import ERROR, NOT_RUN, Report, surveyed
-from halogen_build.check.signature import Number
 from halogen_build.check.survey import Survey, Surveyor
 from halogen_build.cli.cells import Cell
 from halogen_build.cli.failures import describe_failure
 from halogen_build.cli.generators import generators_in, require_known, run_generator
 from halogen_build.cli.plan import Request, plan
 from halogen_build.frontend.generator_file import start_run
-from halogen_build.frontend.generator_values import parse_value
 from halogen_build.frontend.naming import naming_scope
-from halogen_build.frontend.scalar_values import value_of_type
-from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target, get_host_target
@@ -34,6 +30,7 @@ from halogen_build.toolchain.workers import (
     available_cores,
     run_in_parallel,
 )
+from halogen_build.trial.arguments import parse_scalar
 from halogen_build.trial.emulation import CannotRunError, require_tools
 
 _EMULATED_BY_DEFAULT = ("arm-64-linux", "arm-32-linux")
@@ -134,9 +131,11 @@ def _settings(program: Program, options: Options) -> Settings:
         if (text := options.inputs.get(each.name)) is None:
             continue
         if each.dims is None:
-            scalars[each.name] = _number(each, text)
+            scalars[each.name] = parse_scalar(each, text)
             continue
-        ends = [_number(each, end) for end in text.split("..")] if text.count("..") == 1 else []
+        ends = (
+            [parse_scalar(each, end) for end in text.split("..")] if text.count("..") == 1 else []
+        )
         if not ends or not ends[0] <= ends[1] or not math.isfinite(ends[1] - ends[0]):
             raise HalideError(
                 f'{each.name} is a buffer, so it takes a range for its noise, not "{text}".',
@@ -144,12 +143,3 @@ def _settings(program: Program, options: Options) -> Settings:
             )
         ranges[each.name] = ends[0], ends[1]
     return Settings(scalars, ranges, options.seconds)
-
-
-def _number(parameter: Parameter, text: str) -> Number:
-    type = parameter.type
-    try:
-        value = parse_value("", bool if type.is_bool else float if type.is_float else int, text)
-    except HalideError:
-        raise HalideError(f'{parameter.name} has type {type}, so it cannot be "{text}".') from None
-    return value_of_type(type, value, parameter.name)

@@ -1,7 +1,10 @@
-"""Right generators, and a compiler pass that gets each of them wrong."""
+"""Right generators, and faults in the compiler that make each of them wrong."""
+
+import numpy as np
 
 import halogen_build as hl
 from halogen_build.algebra.rewrite import Rewriter
+from halogen_build.check.libraries import NativeLibrary
 from halogen_build.ir import statements
 from halogen_build.ir.ops import Op
 from halogen_build.lower import passes
@@ -25,7 +28,16 @@ def faulty_pass(context, block):
     return Rewriter(context.graph, change).block(block)
 
 
+def faulty_call(library, *arguments, call=NativeLibrary.__call__, **options):
+    """After a pipeline of three dimensions, it writes just past the output's first row."""
+    call(library, *arguments, **options)
+    output = arguments[-1]
+    if options and output.dimensions() == 3 and output.dim(1).stride() > output.width():
+        np.lib.stride_tricks.as_strided(np.asarray(output)[0, 0], [output.width() + 1])[-1] = 0
+
+
 passes.PASSES = (faulty_pass, *passes.PASSES)
+NativeLibrary.__call__ = faulty_call
 
 
 class InTasks(hl.Generator, name="in_tasks"):
@@ -49,6 +61,13 @@ class OneLevel(hl.Generator, name="one_level"):
 
     def generate(self):
         self.output[x] = hl.u8(hl.f32(self.image[x]) * 0.7 + hl.select(x == 3, 0.25, 0.5))
+
+
+class Spills(hl.Generator, name="spills"):
+    output = hl.Output(hl.Int(32), 3)
+
+    def generate(self):
+        self.output[x, y, hl.Var("c")] = x
 
 
 class OnArm(hl.Generator, name="on_arm"):

@@ -83,6 +83,7 @@ def test_an_extern_stage_is_not_run(right):
         ("rounds_up", "refused", [1, 1], "vectorize", "needs a multiple of 8"),
         ("bounded", "refused", [100, 1], "bound", "twice is needed from 0 to 100"),
         ("reads_more", "refused", [1, 1], "align_bounds", "image is accessed from 0 to 3"),
+        ("rare_branch", "refused", [1, 1, 3], "split", "needs at least 2"),
         ("racing_sum", "wrong value", [1, 2], "allow_race_conditions", "total[()] is"),
         ("racing_threads", "wrong value", None, "allow_race_conditions", "keep in step"),
         ("out_of_order", "wrong value", [2], "atomic", "in reverse order"),
@@ -107,7 +108,10 @@ def test_rounding_that_changes_most_values_is_told_apart(wrong):
 
 
 def test_a_miscompilation_is_found():
-    found = results_of(MISCOMPILED, "-g", "in_tasks", "-g", "one_level", "-t", "host", status=1)
+    names = "-g", "in_tasks", "-g", "one_level", "-g", "spills"
+    found = results_of(MISCOMPILED, *names, "-t", "host", status=1)
+    (finding,) = found["spills", "host"]["findings"]
+    assert (finding["kind"], finding["case"]) == ("stray write", "1x1x3, with padded rows")
     (finding,) = found["in_tasks", "host"]["findings"]
     assert (finding["kind"], finding["size"]) == ("wrong value", [41, 3])
     assert finding["message"].startswith("output[40, 2] is ")
@@ -189,10 +193,10 @@ def test_a_hang_is_a_finding(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
-        (["--size", "3x0"], 2, 'such as 640x480, not "3x0"'),
+        (["--size", "3x0"], 2, '"3x0" is not a size'),
         (["--size", "3x3x3"], 1, "The size 3x3x3 has too many extents for tiled."),
         (["is_brite=1"], 1, "Did you mean is_bright?"),
-        (["image=0..70000"], 1, "image has type uint16, which cannot hold 70000."),
+        (["image=0..70000"], 1, 'from 0 to 65535, so it cannot be "70000"'),
         (["-P", "width=0"], 1, "right.py:"),
     ],
 )

@@ -46,6 +46,19 @@ class ReadsMore(Filter, name="reads_more"):
         twice.align_bounds(x, 4)  # reads_more
 
 
+class RareBranch(hl.Generator, name="rare_branch"):
+    image = hl.Input(hl.UInt(8), 3)
+    shift = hl.Input(hl.UInt(8), estimate=1)
+    output = hl.Output(hl.UInt(8), 3)
+
+    def generate(self):
+        c = hl.Var("c")
+        self.output[x, y, c] = self.image[x, y, c] >> self.shift
+        self.image.dim(0).set_stride(hl.Expr())
+        branch = self.output.specialize((self.image.dim(0).stride() == 3) & (self.shift == 5))
+        branch.split(y, y, yi, 2, hl.TailStrategy.ShiftInwards)  # rare_branch
+
+
 class RacingSum(hl.Generator, name="racing_sum"):
     image = hl.Input(hl.Float(32), 2)
     total = hl.Output(hl.Float(32), 0)

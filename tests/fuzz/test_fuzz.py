@@ -1,6 +1,7 @@
 """A seeded slice of the fuzzer, and checks that it can find what it looks for."""
 
 import json
+import mmap
 import subprocess
 import sys
 from dataclasses import replace
@@ -115,5 +116,6 @@ def test_shrinking_keeps_only_what_the_failure_needs():
 
 def test_a_subscript_that_the_fuzzer_cannot_bound_takes_no_memory():
     lines = [line.replace("x + 1", "x >> 1") for line in SOUND.algorithm]
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, 4 << 30))"
+    most = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE + (4 << 30)
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({most}, {most}))"
     assert run_isolated(replace(SOUND, algorithm=[limit, *lines])).runs == {"compared": 4}
