@@ -106,9 +106,11 @@ def command(
     if as_json:
         click.echo(report.as_json())
     else:
-        for line in _summary(report, target):
-            click.echo(line.encode(errors="backslashreplace").decode())
-        click.echo(f"Wrote {output}")
+        text, encoding = (
+            "\n".join([*_summary(report, target), f"Wrote {output}"]),
+            sys.stdout.encoding,
+        )
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
     if strict and report.warnings:
         sys.exit(1)
 

@@ -261,7 +261,7 @@ def _is_costly(function: Function) -> bool:
 
 def _weight(loops: list[Loop]) -> str:
     share = sum(loop.facts.share or 0 for loop in loops)
-    return f" ({share_text(share)} of the instructions)" if share else ""
+    return f". Those loops run {share_text(share)} of the instructions" if share else ""
 
 
 def _grouped(loops: Iterable[Loop], key: Callable[[Loop], Hashable]) -> list[list[Loop]]:

@@ -24,11 +24,13 @@ from halogen_build.lower.vector.narrowing import narrowed
 from halogen_build.lower.vector.packing import pack_coordinates
 from halogen_build.lower.vector.partials import defer_reductions
 from halogen_build.lower.vector.planes import with_planes_selected
+from halogen_build.lower.vector.reductions import vectorize_reductions
 from halogen_build.lower.vector.vectorize import vectorize_loops
 
 Notes = Iterator[tuple[str, str]]  # A mechanism, and what it did.
 
 _REWRITING_PASSES: dict[object, tuple[str, str]] = {
+    vectorize_reductions: ("rows", "Takes a vector of its steps at once, with the same result."),
     pack_coordinates: ("packing", "Computes the coordinates of its unrolled copies as one vector."),
     defer_reductions: ("partial results", "Keeps a result in each lane, and combines them last."),
     select_instructions: ("selection", "Uses this processor's own narrow integer instructions."),
@@ -73,7 +75,7 @@ class _Reader:
         self._number = compiled.sizes.values.number
         self._as_written = {key_of(s): s for f in scheduled.record.plan.funcs for s in f.stages}
         self._lanes_written = scheduled.widths
-        self._lanes, self._row_lanes = compiled.widths, compiled.row_widths
+        self._lanes = compiled.widths
         self._changed = {run: _stages_changed_by(run, record) for run in _REWRITING_PASSES}
         self._layouts = {func: (layout, slides) for func, layout, slides in record.layouts}
         self._vectorized = _stores_by_stage(record.after[vectorize_loops])
@@ -138,8 +140,6 @@ class _Reader:
         if lanes and is_vector and lanes != written:
             change = f"where the schedule has {written}" if written else "though none is scheduled"
             yield "widening", f"Uses vectors of {lanes} lanes, {change}."
-        if is_vector and (lanes := self._row_lanes.get(key_of(stage))):
-            yield "rows", f"Takes {lanes} steps of its reduction at once, with the same result."
         before, after = self._record.rewrites.get((narrowed, stage), ([], []))
         if (saved := _wide_operations(before) - _wide_operations(after)) > 0:
             yield "narrowing", f"Does {counted(saved, 'wide integer operation')} in 16 bits."

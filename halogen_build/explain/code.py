@@ -51,6 +51,11 @@ class Loop:
     def is_vector(self, stage: Stage) -> bool:
         return any(node.type.lanes > 1 for node in self._reads(stage))
 
+    def lanes(self, stage: Stage, width: int | None) -> int:
+        """`width` is that of its vectorized loop, whose vectors may since have been split."""
+        stored = max(each.type.lanes for store in self.stores[stage] for each in store.targets)
+        return (width or stored) if self.is_vector(stage) else 1
+
     def _reads(self, stage: Stage) -> list[Node]:
         return reads_in(value for store in self.stores[stage] for value in store.values())
 
@@ -67,12 +72,11 @@ class Code:
         """The module's loops were labelled before the two kinds of assembly were made of it."""
         self.tally = Tally(lowered.sizes.values, module.body)
         self.loops = [loop for loop in self._loops_in(module.body, ()) if loop.stores]
-        assembly, widths = Assembly(host), lowered.widths | lowered.row_widths
+        assembly, widths = Assembly(host), lowered.row_widths | lowered.widths
         for loop in self.loops:
             facts = loop.facts
             facts.stages = list(dict.fromkeys(stage.name for stage in loop.stores))
-            vectors = filter(loop.is_vector, loop.stores)
-            facts.lanes = max((widths.get(key_of(each), 1) for each in vectors), default=1)
+            facts.lanes = max(loop.lanes(each, widths.get(key_of(each))) for each in loop.stores)
             if listing := assembly.of_loop(loop.statement, facts.part):
                 facts.instructions, facts.spills = listing.instructions, listing.spills
                 facts.assembly = "\n".join(listing.lines)

@@ -40,7 +40,7 @@ class Lowered:
         # Reductions along a row are vectorized after the nest is built.
         self.row_widths: dict[StageKey, int] = {}
         for loop in _vector_loops(record.after.get(vectorize_reductions, ())):
-            self.row_widths |= {k: n for k, n in _widths_in(loop).items() if k not in self.widths}
+            self.row_widths |= _widths_in(loop)
 
     def bounds(self, boxes: Iterable[Box]) -> Bounds | None:
         """Of the smallest box around those given."""

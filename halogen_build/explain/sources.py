@@ -44,7 +44,8 @@ class Sources:
 
     def listings(self, back_links: Mapping[Location, str]) -> Iterator[Markup]:
         """The number of each line in `back_links` leads to that address."""
-        for path, (number, lines) in self._files.items():
+        for path in sorted(self._files, key=UNSAVED_SCHEDULE.__eq__):
+            number, lines = self._files[path]
             spans = _coloured(lines)
             rows = []
             for line, text in enumerate(lines, 1):

@@ -131,7 +131,7 @@ MECHANISMS = {
     "strides": (halved, "image (stride 2)"),
     "tables": (lambda: looked_up(16), "Looks table up in registers"),
     "pairs": (lambda: looked_up(1000), "neighbouring elements of table"),
-    "rows": (summed, "steps of its reduction at once"),
+    "rows": (summed, "its steps at once"),
     "partial results": (summed, "a result in each lane"),
     "overlapping": (ragged, "inwards"),
     "selection": (narrow, "narrow integer instructions"),
@@ -147,6 +147,17 @@ def test_a_mechanism_is_reported(mechanism):
 
 def test_a_copy_has_none_of_them():
     assert not changes(explained(copied(), SIZE, AVX512), "output").keys() & MECHANISMS.keys()
+
+
+def test_a_running_sum_of_integers_is_not_called_scalar():
+    output, r = hl.Func("output"), hl.RDom([(1, 1023)], "r")
+    output[x, y] = image(hl.Int(32))[x, y]
+    output[r.x, y] += output[r.x - 1, y]
+    output.update().parallel(y)
+    report = explained(output, (1024, 480))
+    assert "rows" in changes(report, "output")
+    busiest = max(named(report, "output").loops, key=lambda loop: loop.share)
+    assert (busiest.stages, busiest.lanes >= 8) == (["output.update(0)"], True)
 
 
 def test_sliding_and_folding():
