@@ -62,7 +62,8 @@ class _Linker:
         has_cuda = host.platform in CUDA_PLATFORMS
         runtime = runtime_member(host.with_feature(TargetFeature.CUDA) if has_cuda else host)
         self._runtime_symbols = [name.removeprefix("_") for name in runtime.symbols]
-        self._jit = binding.create_lljit_compiler()
+        # The other linker maps each section apart, and aborts if two land 2 GB from each other.
+        self._jit = binding.create_lljit_compiler(use_jit_link=True)
         self._numbers = itertools.count()
         objects = [runtime.data, read_installed("_runtime", f"{host.platform}-python.o")]
         exported = ["halogen_jit_function", "halogen_jit_message", "halide_set_custom_do_par_for"]
@@ -87,10 +88,6 @@ class _Linker:
             for symbol, function in stand_ins.items():
                 builder.import_symbol(symbol, ctypes.cast(function, ctypes.c_void_p).value)
             builder.add_jit_library(_RUNTIME_LIBRARY)
-        else:  # The JIT's linker cannot leave a weak reference null, so these get a harmless call.
-            harmless = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p).value
-            for symbol in ("__tsan_acquire", "__tsan_release"):
-                builder.import_symbol(symbol, harmless)
         builder.add_current_process()
         for symbol in symbols:
             builder.export_symbol(symbol)
@@ -101,8 +98,9 @@ class _Linker:
 
     def load(self, program: Program, target: Target) -> Any:
         self._check_externs(program, target)
-        kind = OutputFileType.object
-        image = Compilation.of_program(program, target, [kind], _SYMBOL).finish()[kind]
+        return self.link_pipeline(compile_for_loading(program, target))
+
+    def link_pipeline(self, image: bytes) -> Any:
         symbols = [f"{_SYMBOL}_argv", f"{_SYMBOL}_metadata"]
         return self._link(f"pipeline {next(self._numbers)}", [image], symbols)
 
@@ -138,6 +136,18 @@ def take_runtime_message() -> str:
     return str(_linker().take_message())
 
 
+def compile_for_loading(program: Program, target: Target) -> bytes:
+    kind = OutputFileType.object
+    return Compilation.of_program(program, target, [kind], _SYMBOL).finish()[kind]
+
+
+def load_compiled(image: bytes, buffer_class: type) -> NativeFunction:
+    """As load_function, for what another process has compiled. Nothing is bound."""
+    with llvm_lock:
+        linker = _linker()
+    return _function_of(linker.link_pipeline(image), [], buffer_class)
+
+
 def load_function(
     program: Program, target: Target, bound: Sequence[Parameter], buffer_class: type
 ) -> NativeFunction:
@@ -151,8 +161,12 @@ def load_function(
     code = linker.loaded.get(key)
     if code is None:
         code = linker.loaded[key] = linker.load(program, target)
+    return _function_of(code, bound, buffer_class)
+
+
+def _function_of(code: Any, bound: Sequence[Parameter], buffer_class: type) -> NativeFunction:
     metadata = ctypes.CFUNCTYPE(ctypes.c_void_p)(code[f"{_SYMBOL}_metadata"])()
     errors = [HalideError] * 3
     fields = _Binding(code[f"{_SYMBOL}_argv"], metadata, *errors, buffer_class, tuple(bound))
-    function: NativeFunction = linker.make_function((ctypes.addressof(fields), fields, code))
+    function: NativeFunction = _linker().make_function((ctypes.addressof(fields), fields, code))
     return function

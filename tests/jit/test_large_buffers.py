@@ -1,6 +1,8 @@
 """Buffers and loops past 32 bits. Only the pages that are touched become resident."""
 
 import mmap
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -67,3 +69,19 @@ def test_a_func_is_stored_in_more_than_4_gib():
     f[x, y] = scratch[x * far, y * far]
     scratch.compute_root()
     same(f.realize([2, 2]), np.array([[1, 2], [3, 4]], np.uint8))
+
+
+def test_code_is_linked_when_free_memory_lies_gigabytes_apart():
+    script = """
+import mmap
+import halogen_build as hl
+pages = [mmap.mmap(-1, 4096) for _ in range(20000)]
+wall = mmap.mmap(-1, 3 << 30)
+for page in pages[:-100:2]:
+    page.close()
+x, f = hl.Var(), hl.Func()
+f[x] = x + 7
+print(f.realize([1])[0])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "7\n", done.stderr

@@ -125,7 +125,9 @@ def _around(context: Context, loop: For, before: list[Statement]) -> Block:
         isinstance(e, Store) or (isinstance(e, For) and e.style is LoopStyle.SERIAL)
         for e in statements
     )
-    if not is_plain or not all(store.is_pointwise and not store.is_contended for store in stores):
+    if not (is_plain and stores) or not all(
+        store.is_pointwise and not store.is_contended for store in stores
+    ):
         return ()
     targets = _targets((loop,))
     # An interior may write without a mask the place that its border writes with one.
