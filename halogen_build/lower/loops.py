@@ -85,6 +85,19 @@ def _trimmed(context: Context, loop: For, limits: list[Node]) -> For:
     return shifted(context, replace(loop, extent=end), first)
 
 
+def in_groups(context: Context, loop: For, size: int, style: LoopStyle) -> Block:
+    """A serial loop, split into groups of iterations that are unrolled or vectorized."""
+    graph, name = context.graph, loop.symbol.name
+    groups = graph.ceil_div(loop.extent, size)
+    group = new_counter(context, name, groups)
+    member = new_counter(context, f"{name}.lanes", graph.index(size))
+    step = graph.add(graph.mul(graph.symbol(group), size), graph.symbol(member))
+    body = substitution(graph, {graph.symbol(loop.symbol): step}).block(loop.body)
+    body = guarded(graph, graph.lt(step, loop.extent), body, is_guard=True)
+    inner = For(member, graph.index(size), body, style, carries_dependence=loop.carries_dependence)
+    return finish_loop(context, replace(loop, symbol=group, extent=groups, body=(inner,)))
+
+
 def shifted(context: Context, loop: For, first: Node) -> For:
     """The loop, made to start at another value of its counter."""
     graph = context.graph

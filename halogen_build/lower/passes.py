@@ -28,6 +28,7 @@ from halogen_build.lower.simplify import simplify_plan
 from halogen_build.lower.unroll import unroll_loops
 from halogen_build.lower.vector.accumulators import keep_accumulators_in_registers
 from halogen_build.lower.vector.hints import move_hints_to_conditions
+from halogen_build.lower.vector.histograms import spread_histograms
 from halogen_build.lower.vector.next_tile import prefetch_next_tiles
 from halogen_build.lower.vector.packing import pack_coordinates
 from halogen_build.lower.vector.pairs import pair_gathers
@@ -57,6 +58,7 @@ def expand_operations(context: Context, block: Block) -> Block:
 
 PASSES: tuple[Callable[[Context, Block], Block], ...] = (
     move_hints_to_conditions,
+    spread_histograms,
     unroll_loops,
     vectorize_reductions,
     partition_loops,

@@ -7,7 +7,8 @@ import halogen_build as hl
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import For, all_values
 from halogen_build.ir.walk import postorder
-from tests.helpers.pipelines import x, xi, y
+from tests.helpers import pipelines
+from tests.helpers.pipelines import check, noise, scalar, x, xi, y
 from tests.optimisations.trials import (
     ARM_64,
     AVX2,
@@ -162,6 +163,29 @@ def test_the_largest_float_is_that_of_the_serial_order(is_swapped):
         expected = np.where(a > b, a, b)
     image.set(hl.Buffer(rows))
     assert np.asarray(f.realize([7])).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("side", [9, 301])
+@pytest.mark.parametrize("is_unrolled", [False, True])
+def test_a_histogram_adds_up_its_copies_into_the_bins_that_exist(side, is_unrolled):
+    pixels, f = noise((side, side + 2), np.uint8, 0, 256), hl.Func()
+    given = pipelines.image(pixels)
+    r = hl.RDom(given)
+    r.where(given[r.x, r.y] != 7)
+    f[x] = 5
+    f[hl.i32(hl.min(given[r.x, r.y], scalar(U8, 99)))] += r.x
+    if is_unrolled:
+        f.update().unroll(r.x, 3)
+    weights = np.where(pixels == 7, 0, np.arange(side + 2))
+    check(f, 5 + np.bincount(np.minimum(pixels, 99).ravel(), weights.ravel(), 100), np.int32)
+
+
+def test_a_histogram_has_copies_of_its_bins():
+    (image, r), counts, f = along(U8), hl.Func(), hl.Func()
+    counts[x] = 0
+    counts[hl.i32(image[r.x, 0])] += 1
+    f[x, y] = counts.compute_root()[x]
+    assert Code(f).arrays["copies"] == 1
 
 
 @trials(

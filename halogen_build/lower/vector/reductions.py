@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_by
-from halogen_build.algebra.rewrite import Rewriter, guarded, substitution
+from halogen_build.algebra.rewrite import Rewriter
 from halogen_build.algebra.updates import Update, as_update, identity_of
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
@@ -30,7 +30,7 @@ from halogen_build.ir.statements import (
 from halogen_build.ir.types import U32
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.loops import finish_loop, new_counter
+from halogen_build.lower.loops import in_groups
 from halogen_build.lower.machine import native_lanes
 from halogen_build.lower.vector.scans import vectorized_scan
 
@@ -102,21 +102,14 @@ def _runs_along_rows(graph: Graph, values: Sequence[Node], bit: int) -> bool:
 
 def _in_lanes(context: Context, loop: For, store: Store, lanes: int) -> Block:
     """The loop a vector at a time, with this store in place of its own."""
-    graph, name = context.graph, loop.symbol.name
 
     def with_store(statement: Statement) -> Statement:
         if isinstance(statement, If):
             return replace(statement, then=(with_store(statement.then[0]),))
         return store
 
-    vectors = graph.ceil_div(loop.extent, lanes)
-    vector = new_counter(context, name, vectors)
-    lane = new_counter(context, f"{name}.lanes", graph.index(lanes))
-    step = graph.add(graph.mul(graph.symbol(vector), lanes), graph.symbol(lane))
-    body = substitution(graph, {graph.symbol(loop.symbol): step}).block((with_store(loop.body[0]),))
-    body = guarded(graph, graph.lt(step, loop.extent), body, is_guard=True)
-    inner = For(lane, graph.index(lanes), body, LoopStyle.VECTORIZED, carries_dependence=True)
-    return finish_loop(context, replace(loop, symbol=vector, extent=vectors, body=(inner,)))
+    changed = replace(loop, body=(with_store(loop.body[0]),))
+    return in_groups(context, changed, lanes, LoopStyle.VECTORIZED)
 
 
 def _float_extreme(context: Context, loop: For, store: Store, update: Update, lanes: int) -> Block:
