@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 import halogen_build as hl
-from tests.toolchain.harness import RAMP, halogen, refusal, write
+from halogen_build.cli.explain import command
+from tests.toolchain.harness import RAMP, halogen, write
 
 SMEAR = """import os
 import halogen_build as hl
@@ -28,9 +30,9 @@ class Smear(hl.Generator, name="smear"):
 """
 
 
-def status(*arguments):
-    command = [sys.executable, "-m", "halogen_build", "explain", *arguments]
-    return subprocess.run(command, capture_output=True).returncode
+def explain(*arguments):
+    """In this process, which is quicker."""
+    return CliRunner().invoke(command, arguments)
 
 
 def test_it_writes_the_page_and_sums_it_up_in_plain_text(project):
@@ -42,7 +44,7 @@ def test_it_writes_the_page_and_sums_it_up_in_plain_text(project):
     page = (project / "smear.stmt.html").read_text("utf-8")
     assert "fsqrt" in page
     assert str(project) not in page
-    assert status("smear.py", "--strict", "-o", ".") == 1
+    assert explain(str(project / "smear.py"), "--strict", "-o", ".").exit_code == 1
 
 
 def test_json_is_all_that_is_printed_and_follows_the_sizes_given(project):
@@ -67,11 +69,12 @@ def test_json_is_all_that_is_printed_and_follows_the_sizes_given(project):
 )
 def test_a_bad_size_or_scalar_is_refused(project, given, words):
     write(project / "smear.py", SMEAR)
-    assert words in refusal("explain", "smear.py", given)
+    result = explain(str(project / "smear.py"), given)
+    assert (result.exit_code, words in result.output) == (1, True), result.output
 
 
 def test_wrong_usage_has_its_own_status():
-    assert status("ramp.py", "-t", "x86-64-linux-avx2,x86-64-linux") == 2
+    assert explain("ramp.py", "-t", "x86-64-linux-avx2,x86-64-linux").exit_code == 2
 
 
 def test_a_build_writes_a_page_for_each_target_with_the_source_as_it_is_now(project):
@@ -86,8 +89,8 @@ def test_a_build_writes_a_page_for_each_target_with_the_source_as_it_is_now(proj
 
 def test_no_other_build_loads_the_explainer(project):
     write(project / "other.py", RAMP.replace("Ramp", "Other") + "# It is not in the cache.\n")
-    command = [sys.executable, "-Ximporttime", "-m", "halogen_build", "build", "other.py"]
-    imported = subprocess.run([*command, "-Pstep=4321"], capture_output=True, text=True).stderr
+    build = [sys.executable, "-Ximporttime", "-m", "halogen_build", "build", "other.py"]
+    imported = subprocess.run([*build, "-Pstep=4321"], capture_output=True, text=True).stderr
     assert "halogen_build.lower.passes" in imported
     assert "halogen_build.explain" not in imported
 

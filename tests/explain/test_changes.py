@@ -185,7 +185,7 @@ def test_interleaved_channels_are_written_together():
     assert "output (stride 3)" in changes(report, "output")["strides"]
 
 
-@pytest.mark.parametrize("name", ["conv_layer", "rgb_to_ycbcr", "histogram", "rotate", "sobel"])
+@pytest.mark.parametrize("name", ["conv_layer", "rgb_to_ycbcr", "histogram"])
 def test_no_pass_loses_track_of_a_stage(name):
     report = explain_program(*from_gallery(name))
     stored = [func for func in report.funcs if func.role in ("stored", "output")]

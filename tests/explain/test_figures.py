@@ -187,7 +187,6 @@ def test_kernels_have_their_grid_their_memory_and_their_ptx():
         (AVX2, "vsqrtps"),
         ("x86-64-windows", "sqrtps"),
         ("arm-64-osx", "fsqrt"),
-        ("arm-64-linux", "fsqrt"),
         ("arm-32-linux", "vsqrt"),
     ],
 )

@@ -123,7 +123,7 @@ def test_names_and_source_stay_text(browser, tmp_path):
 
 
 def test_an_autoscheduled_kernel_leads_to_the_schedule_that_was_written(browser, tmp_path):
-    browser.open(written(tmp_path, *from_gallery("sobel", CUDA, autoscheduler="Halogen")))
+    browser.open(written(tmp_path, *from_gallery("brighten", CUDA, autoscheduler="Halogen")))
     require_whole(browser)
     browser.click(".nest.compiled summary:has(.gpu_block) a.where", "<schedule>")
     assert "gpu_" in browser.of_each(":target", "e.textContent")[0]

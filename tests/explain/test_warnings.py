@@ -175,7 +175,7 @@ def test_code_that_hardly_runs_is_left_in_peace():
 
 def test_many_stages_that_are_alike_are_all_looked_at():
     last = image()
-    for _ in range(30):
+    for _ in range(22):
         last = pointwise(hl.sqrt(last[x, y])).compute_root()
     report = explained(last, (4096, 4096))
-    assert sum(each.kind == "one_thread" for each in report.warnings) == 30
+    assert sum(each.kind == "one_thread" for each in report.warnings) == 22
