@@ -97,9 +97,9 @@ def blur(context: click.Context) -> None:
 @pipelines
 @click.option("-j", "--threads", default=CORES)
 @click.option("--limit", default=45, help="Seconds of processor time for each build by Halide.")
-@click.option("--seconds", default=0.05, help="Time for each executable in each round.")
-@click.option("--rounds", default=3)
-@click.option("--tune", default=0, help="Seconds of `halogen tune` for each pipeline first.")
+@click.option("--seconds", default=0.02, help="Time for each executable in each round.")
+@click.option("--rounds", default=12)
+@click.option("--tune", default=0, help="Adds columns for so many seconds of `halogen tune`.")
 @click.option("--unscheduled", is_flag=True, help="Take the pipelines of unscheduled.py instead.")
 @folder_option
 def auto(workloads: list[Workload], unscheduled: bool, **options: Any) -> None:

@@ -1,25 +1,38 @@
 """Times Halogen's autoscheduler against Halide's three and against the hand schedules."""
 
-import os
 import statistics
 import subprocess
+import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import halide
 
 from benchmarks import driver
-from benchmarks.compilers import Compiler, run
+from benchmarks.compilers import Command, Compiler, run, with_cache
 from benchmarks.operands import random_arguments
 from benchmarks.run_time import check_agreement
 from benchmarks.tables import duration, print_header, print_row, ratio
 from benchmarks.workloads import Workload
+from halogen_build.toolchain.workers import available_cores
 
 RIVALS = ("Mullapudi2016", "Adams2019", "Li2018")
 ESTIMATED_SIZE = range(1920), range(1080)
-_GAINS = ("Over their best", "Over hand on Halide", "Over hand on Halogen")
+# Each column's title, with the program that it compares and the one that it compares it with.
+_GAINS = {
+    "Over their best": ("ours", "their best"),
+    "Over hand on Halide": ("ours", "hand"),
+    "Over hand on Halogen": ("ours", "ours by hand"),
+}
+_TUNED_GAINS = {
+    "Tuned over untuned": ("tuned", "ours"),
+    "Tuned over hand on Halogen": ("tuned", "ours by hand"),
+}
 
 
 @dataclass(frozen=True)
@@ -31,11 +44,15 @@ class AutoschedulerBenchmark:
     rounds: int
     tune: int  # Seconds for `halogen tune`, or 0 to time the autoscheduler alone.
 
+    @property
+    def _gains(self) -> dict[str, tuple[str, str]]:
+        return _GAINS | _TUNED_GAINS if self.tune else _GAINS
+
     def report(self, workloads: Sequence[Workload]) -> None:
-        print_header("Pipeline", "Halogen's", "Halide's best", "Which", *_GAINS, "Left out")
+        print_header("Pipeline", "Halogen's", "Halide's best", "Which", *self._gains, "Left out")
         rows = [self._report_one(workload) for workload in workloads]
         print_header("Measure", "Geometric mean", "Worst")
-        for title in _GAINS:
+        for title in self._gains:
             if gains := [row[title] for row in rows if title in row]:
                 print_row(title, ratio(statistics.geometric_mean(gains)), ratio(min(gains)))
 
@@ -43,52 +60,71 @@ class AutoschedulerBenchmark:
         arguments = random_arguments(workload.shapes(*ESTIMATED_SIZE))
         call = driver.Call(arguments, self.folder / workload.name / "arguments")
         call.folder.mkdir(parents=True, exist_ok=True)
-        names = [*["hand"] * workload.has_schedule, *RIVALS]
-        built = {name: self.halide_build(workload, name) for name in names}
-        ours = self._halogen_build(workload, "ours", self._our_settings(workload))
-        programs = {name: path for name, path in built.items() if path}
-        agreeing = {n: path for n, path in programs.items() if _agree(workload, call, path, ours)}
-        if not agreeing or (workload.has_schedule and "hand" not in agreeing):
-            raise click.ClickException(f"{ours} does not give the same output as Halide's code.")
-        programs = agreeing | {"ours": ours}
-        if workload.has_schedule:
-            programs["ours by hand"] = self._halogen_build(workload, "ours by hand", ())
-        times = self._times(call, programs)
+        times = self._times(call, self._programs(workload, call))
         for file in call.folder.iterdir():
             file.unlink()
         best = min((name for name in RIVALS if name in times), key=times.__getitem__, default="")
-        others = dict(zip(_GAINS, (best, "hand", "ours by hand"), strict=True))
-        gains = {title: times[n] / times["ours"] for title, n in others.items() if n in times}
+        times |= {"their best": times[best]} if best else {}
+        gains = {
+            title: times[other] / times[own]
+            for title, (own, other) in self._gains.items()
+            if other in times
+        }
         print_row(
             *(workload.name, duration(times["ours"]), best and duration(times[best]), best),
-            *(ratio(gains[title]) if title in gains else "" for title in _GAINS),
+            *(ratio(gains[title]) if title in gains else "" for title in self._gains),
             ", ".join(name for name in RIVALS if name not in times),
         )
         return gains
 
+    def _programs(self, workload: Workload, call: driver.Call) -> dict[str, Path]:
+        """Halogen's, and those of Halide's that were built and give the same output."""
+        parallelism = f"autoscheduler.parallelism={self.threads}"
+        settings: dict[str, tuple[str, ...]] = {"ours": ("autoscheduler=Halogen", parallelism)}
+        if self.tune:
+            saved = self._tune(workload, parallelism)
+            settings["tuned"] = "autoscheduler=Halogen", f"autoscheduler.schedule={saved}"
+        if workload.has_schedule:
+            settings["ours by hand"] = ()
+        driver.shared_object(self.folder)
+        names = [*["hand"] * workload.has_schedule, *RIVALS]
+        with ThreadPoolExecutor(available_cores()) as pool:
+            own = pool.map(partial(self._halogen_build, workload), settings, settings.values())
+            built = pool.map(partial(self.halide_build, workload), names)
+            ours = dict(zip(settings, own, strict=True))
+            theirs = {name: path for name, path in zip(names, built, strict=True) if path}
+        agreeing = {
+            n: path for n, path in theirs.items() if _agree(workload, call, path, ours["ours"])
+        }
+        if not agreeing or (workload.has_schedule and "hand" not in agreeing):
+            raise click.ClickException(f"{ours['ours']} does not give the same output as Halide.")
+        if self.tune:
+            check_agreement(workload, call, [next(iter(agreeing.values())), ours["tuned"]])
+        return agreeing | ours
+
     def _times(self, call: driver.Call, programs: dict[str, Path]) -> dict[str, float]:
-        """The quickest call of each. They take turns, and one that is far behind drops out."""
+        """The quickest call of each. They take turns, and a rival that is far behind drops out."""
         times = dict.fromkeys(programs, float("inf"))
         for turn in range(self.rounds):
-            for name, path in programs.items():
-                is_behind = name in RIVALS and times[name] > 3 * min(
-                    times[each] for each in RIVALS if each in times
-                )
-                if turn == 0 or not is_behind:
+            best = min((times[each] for each in RIVALS if each in times), default=0)
+            for name, path in list(programs.items())[:: -1 if turn % 2 else 1]:
+                if not turn or name not in RIVALS or times[name] <= best * (1 + 1 / turn):
                     timing = call.time(path, "time", self.seconds, self.threads)
                     times[name] = min(times[name], timing.best)
         return times
 
-    def _our_settings(self, workload: Workload) -> tuple[str, ...]:
-        parallelism = f"autoscheduler.parallelism={self.threads}"
-        if not self.tune:
-            return "autoscheduler=Halogen", parallelism
+    def _tune(self, workload: Workload, parallelism: str) -> Path:
         saved = self.folder / workload.name / "tuned.schedule.py"
         params = [word for param in (*workload.params, parallelism) for word in ("-P", param)]
-        command = ["halogen", "tune", workload.file, "-g", workload.generator, *params]
-        environment = {**os.environ, "HL_NUM_THREADS": str(self.threads)}
-        run([*command, "--seconds", str(self.tune), "-o", saved], env=environment)
-        return "autoscheduler=Halogen", f"autoscheduler.schedule={saved}"
+        command: Command = [sys.executable, "-m", "halogen_build", "tune", workload.file, *params]
+        command += "-g", workload.generator, "--seconds", str(self.tune), "-o", saved
+        # Candidates from an earlier run would cost nothing, and so stretch the budget.
+        with TemporaryDirectory() as cache:
+            printed = run(
+                command, env=with_cache(Path(cache)) | {"HL_NUM_THREADS": str(self.threads)}
+            )
+        saved.with_name("tuning.txt").write_text(printed)
+        return saved
 
     def _halogen_build(self, workload: Workload, name: str, settings: tuple[str, ...]) -> Path:
         folder = self.folder / workload.name / name

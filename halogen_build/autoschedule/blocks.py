@@ -51,9 +51,16 @@ def _turned_block(host: Stage, guest: Node, machine: Machine, choices: Choices) 
     assert host.across
     size = max(each.bytes for each in guest.function.types)
     side = max(min(machine.vector_bytes // size, _LONGEST_TURNED_SIDE), 4)
-    if not machine.is_gpu:
-        side = choices.pick(f"{host.node.name} block side", side, (8, 16), host.points)
-    return Block(host.across, side, host.down, side, side, is_turned=True)
+    if machine.is_gpu:
+        return Block(host.across, side, host.down, side, side, is_turned=True)
+    # Bytes are turned in 16-byte squares anyway, but several to a register.
+    side *= 2 if size == 1 and machine.vector_bytes == 64 else 1
+    name, weight = host.node.name, host.points * host.cycles + guest.cycles
+    side = choices.pick(
+        name, "block side", side, (n for n in (8, 16, 32, 64) if n <= 2 * side), weight
+    )
+    width = side * choices.pick(name, "squares across", 1, (2, 4), weight / 2)
+    return Block(host.across, width, host.down, side, side, is_turned=True)
 
 
 def _block_of_sums(host: Stage, sums: list[Stage], machine: Machine, choices: Choices) -> Block:
@@ -73,8 +80,8 @@ def _block_of_sums(host: Stage, sums: list[Stage], machine: Machine, choices: Ch
     most = 2 if is_panel and machine.registers < 32 else 4
     vectors = power_of_two_within(min(most, room, host.extent(host.across) // lanes))
     name, weight = host.node.name, main.points * main.cycles
-    vectors = choices.pick(f"{name} block vectors", vectors, (1, 2, 3, 4), weight)
+    vectors = choices.pick(name, "block vectors", vectors, (1, 2, 3, 4, 6, 8), weight)
     rows = max(min(room // vectors, host.extent(host.down), 8), 1)
     if host.down:
-        rows = choices.pick(f"{name} block rows", rows, (1, 2, 4, 6), weight)
+        rows = choices.pick(name, "block rows", rows, (1, 2, 3, 4, 5, 6, 8, 12), weight)
     return Block(host.across, vectors * lanes, host.down, rows, lanes, is_panel=is_panel)

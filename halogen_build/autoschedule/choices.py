@@ -6,6 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 
+class Key(NamedTuple):
+    subject: str  # A Func or a stage.
+    topic: str
+
+
 class Decision(NamedTuple):
     taken: int
     others: list[int]
@@ -13,20 +18,28 @@ class Decision(NamedTuple):
 
 
 class Choices:
-    def __init__(self, overrides: Mapping[str, int] | None = None) -> None:
+    def __init__(self, overrides: Mapping[Key, int] | None = None) -> None:
         self.overrides = dict(overrides or {})
-        self.decisions: dict[str, Decision] = {}
+        self.decisions: dict[Key, Decision] = {}
 
-    def pick(self, key: str, usual: int, options: Iterable[int], weight: float) -> int:
+    def asked(self, subject: str, topic: str) -> int | None:
+        return self.overrides.get(Key(subject, topic))
+
+    def pick(
+        self, subject: str, topic: str, usual: int, options: Iterable[int], weight: float
+    ) -> int:
         """The usual value, unless one of the options has been asked for."""
         allowed = list(dict.fromkeys([usual, *options]))
-        asked = self.overrides.get(key, usual)
-        taken = asked if asked in allowed else usual
-        self.note(key, taken, allowed, weight)
+        asked = self.asked(subject, topic)
+        taken = asked if asked is not None and asked in allowed else usual
+        self.note(subject, topic, taken, allowed, weight)
         return taken
 
-    def note(self, key: str, taken: int, options: Iterable[int], weight: float) -> None:
-        self.decisions[key] = Decision(taken, [each for each in options if each != taken], weight)
+    def note(
+        self, subject: str, topic: str, taken: int, options: Iterable[int], weight: float
+    ) -> None:
+        others = [each for each in options if each != taken]
+        self.decisions[Key(subject, topic)] = Decision(taken, others, weight)
 
-    def decide(self, key: str, usual: bool, weight: float) -> bool:
-        return bool(self.pick(key, usual, (False, True), weight))
+    def decide(self, subject: str, topic: str, usual: bool, weight: float) -> bool:
+        return bool(self.pick(subject, topic, usual, (False, True), weight))

@@ -74,6 +74,7 @@ class CpuWriter(Writer):
         else:
             self.place(func, "compute_at", group.stage, tile)
         self.lay_out(node)
+        self._align(node)
         for stage in node.stages:
             if node.host and node.host.block:
                 sizes = self.guest_extents(node)
@@ -84,6 +85,13 @@ class CpuWriter(Writer):
                 self._loops(stage, group.footprints.extents(stage), [], [])
                 if partials:
                     partials.compute_for_each_point([], Text("hl.Var.outermost()"))
+
+    def _align(self, node: Node) -> None:
+        stage = node.main_stage
+        is_plain = not node.host and stage.is_vector and stage.across in node.function.args
+        if is_plain and self.choices.decide(node.name, "is aligned", False, node.cycles / 8):
+            lanes = self.machine.vector_bytes // max(each.bytes for each in node.function.types)
+            self.script.call(self.func(node), "align_storage", stage.across, lanes)
 
     def _divide(self, stage: Stage) -> PartialResults | None:
         """This comes before any tiling, which the partial results would inherit."""
@@ -112,7 +120,8 @@ class CpuWriter(Writer):
         elif stage.is_vector:
             order = [*channels, *across, *ordered, *down]
         elif across and ordered and self._is_scan(stage):
-            rows = self.split(stage, across[0], "i", _SCANS_SIDE_BY_SIDE)
+            count = self.pick(stage, "scans side by side", _SCANS_SIDE_BY_SIDE, (2, 8))
+            rows = self.split(stage, across[0], "i", count)
             self.call(stage, "unroll", rows)
             order = [*channels, rows, *ordered, *across, *down]
         else:
@@ -123,8 +132,8 @@ class CpuWriter(Writer):
         self.unroll_channels(stage)
         if stage.is_vector and stage.across:
             self.call(stage, "vectorize", stage.across, self._lanes(stage, extents[stage.across]))
-        elif ordered and not self._is_scan(stage) and stage.extent(ordered[0]) >= 4:
-            self.call(stage, "unroll", ordered[0], 4)
+        elif ordered and not self._is_scan(stage):
+            self.unroll_steps(stage, self.receiver(stage))
 
     def _is_cut(self, loop: str | None, outer: list[str]) -> bool:
         return loop is not None and self.script.part(loop, "o") in outer
@@ -142,8 +151,8 @@ class CpuWriter(Writer):
 
     def _lanes(self, stage: Stage, extent: int) -> int:
         lanes = self.machine.lanes(stage.sizes)
-        key = f"{stage.node.name} stage {stage.index} lanes"
-        lanes = self.choices.pick(key, lanes, [2 * lanes], stage.points * stage.cycles / 8)
+        if stage.index:  # Lowering chooses the width of a pure stage's vectors.
+            lanes = self.pick(stage, "lanes", lanes, (2 * lanes, 4 * lanes), importance=0.25)
         return max(min(lanes, power_of_two_within(2 * extent - 1)), 2)
 
     def _block(
@@ -161,3 +170,5 @@ class CpuWriter(Writer):
             if loop == stage.across:
                 self.call(stage, "vectorize", part, lanes)
             self.call(stage, "unroll", part)
+        if stage.ordered and (steps := self.pick(stage, "steps unrolled", 1, (2, 4), 0.25)) > 1:
+            self.call(stage, "unroll", stage.ordered[0], steps)

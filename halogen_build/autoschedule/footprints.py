@@ -57,6 +57,7 @@ class Footprints:
         self._arguments = root, tile, candidates, reaches
         self.boxes: dict[Node, Box] = {}
         self.ranges: dict[Stage, dict[str, Span]] = {}
+        self._bytes: dict[Node, int] = {}
         self._has_one_step = has_one_step
         self._visit(root, {name: middle(root.ranges[name], size) for name, size in tile.items()})
         for node in candidates:
@@ -83,7 +84,9 @@ class Footprints:
         return Footprints(*self._arguments, has_one_step=True)
 
     def bytes(self, node: Node) -> int:
-        return node.element_bytes * math.prod(map(length, self.boxes[node]))
+        if node not in self._bytes:
+            self._bytes[node] = node.element_bytes * math.prod(map(length, self.boxes[node]))
+        return self._bytes[node]
 
     def extents(self, stage: Stage) -> dict[str, int]:
         return {name: length(span) for name, span in self.ranges[stage].items()}

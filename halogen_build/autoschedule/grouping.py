@@ -19,8 +19,11 @@ from halogen_build.autoschedule.machine import SHARED_BYTES, Machine
 from halogen_build.autoschedule.nodes import Node, Stage
 from halogen_build.autoschedule.tilings import Tiling, has_stored, tilings_of, tunable_values
 
+_AT_ROOT = "is at the root"
 _MOST_MEMBERS = 16
+_GROUP_SIZES = (3, 4, 6, 8, 12, 16)
 _MOST_RECOMPUTATION = 4
+_MOST_REREADS = 8  # A gather may reach anywhere, but one tile does not read everything.
 _CYCLES_FOR_A_ROW = 10
 # Before the prefetcher has found a new stream.
 _CYCLES_FOR_A_FAR_ROW = 120
@@ -70,6 +73,10 @@ class _Search:
     def __init__(self, nodes: Sequence[Node], machine: Machine, choices: Choices) -> None:
         self._machine, self._choices = machine, choices
         self._reaches = Reaches()
+        # In a long chain, moving one Func at a time would take the tuner too long.
+        sizes = [size for size in _GROUP_SIZES if size < len(nodes) / 2]
+        weight = sum(node.cycles for node in nodes)
+        self._forced_size = choices.pick("the pipeline", "group size", 0, sizes, weight)
         self._order = {node: position for position, node in enumerate(nodes)}
         self._parent: dict[Node, Node | None] = {}
         self._children: dict[Node, list[Node]] = {node: [] for node in nodes}
@@ -110,6 +117,7 @@ class _Search:
         if root is not root.node.main_stage or root.strips or not root.across:
             return []
         stages, found = {root}, list[Node]()
+        most = self._forced_size - 1 if self._forced_size else _MOST_MEMBERS
         pending = list(self._children[root.node])
         while pending:
             node = min(pending, key=self._order.__getitem__)
@@ -117,22 +125,17 @@ class _Search:
             is_regrouped = any(
                 each.strips or (each.summed_along and self._machine.is_gpu) for each in node.stages
             )
-            is_refused = self._choices.overrides.get(f"{node.name} is at the root") == 1
-            is_allowed = len(found) < _MOST_MEMBERS and not is_regrouped and not is_refused
+            is_refused = self._choices.asked(node.name, _AT_ROOT) == 1
+            is_allowed = len(found) < most and not is_regrouped and not is_refused
             if stages.issuperset(node.readers) and (node.host or is_allowed):
                 found.append(node)
                 stages.update(node.stages)
                 pending += self._children[node]
         return found
 
-    def _key(self, stage: Stage, field: str) -> str:
-        update = f".update({stage.index - 1})" if stage.index else ""
-        return f"{stage.node.name}{update} tile {field}"
-
     def _best_group(self, root: Stage) -> Group:
-        candidates, overrides = self._candidates(root), self._choices.overrides
-        keys = {field: self._key(root, field) for field in Tiling._fields}
-        asked = {field: overrides[key] for field, key in keys.items() if key in overrides}
+        candidates = self._candidates(root)
+        asked = {field: self._choices.asked(root.name, f"tile {field}") for field in Tiling._fields}
         known: dict[object, Footprints] = {}
 
         def footprints(tiling: Tiling) -> Footprints:
@@ -142,16 +145,22 @@ class _Search:
                 known[key] = Footprints(root, sizes, candidates, self._reaches)
             return known[key]
 
-        groups = []
+        groups, levels = [], dict[object, dict[Node, Member]]()
+        stages = root, *(stage for node in candidates for stage in node.stages)
+        has_steps = any(stage.has_steps_outside for stage in stages)
         for tiling in tilings_of(root, self._machine, candidates, asked):
             window = footprints(tiling._replace(height=tiling.step)) if tiling.step else None
-            groups.append(self._fill(Group(root, tiling, footprints(tiling)), candidates, window))
+            group = Group(root, tiling, footprints(tiling))
+            # Without such reductions, where a Func would go does not depend on the tile's size.
+            key = tiling if has_steps else bool(tiling.step)
+            if key not in levels:
+                levels[key] = _levels(group, candidates)
+            groups.append(self._fill(group, levels[key], window))
         return min(groups, key=lambda group: group.time)
 
-    def _fill(self, group: Group, candidates: list[Node], window: Footprints | None) -> Group:
+    def _fill(self, group: Group, members: dict[Node, Member], window: Footprints | None) -> Group:
         """Takes in each candidate that costs less there, with what it dominates, than apart."""
         root, tiles = group.stage, math.prod(group.tiling.counts(group.stage).values())
-        members = _levels(group, candidates)
         cycles, working_set = {}, 0
         for node, member in members.items():
             live = window if member.level is Level.SLIDING and window else group.footprints
@@ -172,17 +181,28 @@ class _Search:
             joined[node] = share * cycles[node] + sum(below)
         stages = {root}
         for node, member in members.items():
-            is_asked = self._choices.overrides.get(f"{node.name} is at the root") == 0
+            is_asked = self._choices.asked(node.name, _AT_ROOT) == 0 or self._forced_size
             is_wanted = joined[node] < self._apart[node] or (is_asked and joined[node] < math.inf)
             if stages.issuperset(node.readers) and (is_wanted or node.host):
                 group.members[node] = member
                 stages.update(node.stages)
                 own += cycles[node]
+        own += 0 if self._machine.is_gpu else self._rereading_cycles(group, tiles)
         group.time, group.is_parallel = self._time(own, root, tiles)
         owners = [root.node, *group.members] if root is root.node.main_stage else []
         left = (c for node in owners for c in self._children[node] if c not in group.members)
         group.time += sum(self._apart[node] for node in left)
         return group
+
+    def _rereading_cycles(self, group: Group, tiles: int) -> float:
+        """For what several tiles each fetch of the Funcs that are at the root."""
+        boxes, cycles = group.footprints.boxes, 0.0
+        readers = group.stage.node, *group.members
+        for node in dict.fromkeys(each for reader in readers for each in reader.producers()):
+            if node in boxes and node not in readers:
+                again = min(tiles * group.footprints.bytes(node) / node.bytes, _MOST_REREADS) - 1
+                cycles += max(again, 0) * node.bytes * self._machine.traffic(node.bytes) / 2
+        return cycles
 
     def _is_shared_block(self, node: Node) -> bool:
         block = node.host and node.host.block
@@ -230,12 +250,13 @@ class _Search:
         weight = root.points * root.cycles + sum(node.cycles for node in group.members)
         for name, value in group.tiling._asdict().items():
             if options := tunable_values(root, self._machine, has_stored(candidates), name):
-                choices.note(self._key(root, name), value, options, weight)
+                choices.note(root.name, f"tile {name}", value, options, weight)
         stages = {root, *(stage for node in group.members for stage in node.stages)}
         for node in candidates:
             if not node.host and not node.is_optional and stages.issuperset(node.readers):
-                key = f"{node.name} is at the root"
-                choices.note(key, node not in group.members, (0, 1), node.cycles / 2)
+                choices.note(
+                    node.name, _AT_ROOT, node not in group.members, (0, 1), node.cycles / 2
+                )
 
 
 def _levels(group: Group, candidates: list[Node]) -> dict[Node, Member]:

@@ -123,7 +123,7 @@ class Inliner:
             return
         weight = steps * region.volume
         if self._has_producer_for_each_step(function) and self._choices.decide(
-            f"{name} takes its steps outermost", True, weight
+            name, "takes its steps outermost", True, weight
         ):
             self._store(function, uses).stages[-1].has_steps_outside = True
             return
@@ -133,12 +133,12 @@ class Inliner:
         is_product = steps >= _FEWEST_STEPS_FOR_A_PANEL and stages.has_panel(trial.stages[-1])
         is_short = is_fixed and steps <= _MOST_UNROLLED_STEPS and not is_product
         turned = self._dimension_without_gathers(function)
-        if turned is not None and not self._choices.decide(f"{name} is turned", True, weight):
+        if turned is not None and not self._choices.decide(name, "is turned", True, weight):
             turned = None
         is_turned = turned is not None or self._is_turned(function, uses)
         is_inlined = is_short and not is_turned
         if is_inlined:
-            is_inlined = self._choices.decide(f"{name} is inlined", True, weight)
+            is_inlined = self._choices.decide(name, "is inlined", True, weight)
         if not (self._is_read_once(function, uses) if is_inlined else self._host(function, uses)):
             self._wrap(function, uses, self._wanted(function, uses))
             uses = self._uses(function)
@@ -232,8 +232,8 @@ class Inliner:
         is_close = stored < 4 * inlined and inlined < 4 * stored
         if not is_close or (not work and self._is_read_once(function, uses)):
             return stored < inlined
-        key = f"{self._names[function]} is stored{purpose}"
-        return self._choices.decide(key, stored < inlined, inlined)
+        name = self._names[function] + purpose
+        return self._choices.decide(name, "is stored", stored < inlined, inlined)
 
     def _turns_for_a_scan(self, function: Function, uses: Uses) -> bool:
         """Then a band of the first scan can be transposed while it is still in the cache."""
@@ -260,7 +260,7 @@ class Inliner:
         if not (is_reused and is_panel and has_blocks and stage.body.steps >= 32):
             return False
         return any(map(accesses[0].follows, stage.ordered)) and self._choices.decide(
-            f"{self._names[function]} is packed", True, stage.points
+            self._names[function], "is packed", True, stage.points
         )
 
     def _may_clone(self, function: Function, accesses: list[Access]) -> bool:

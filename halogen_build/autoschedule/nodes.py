@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from halogen_build.autoschedule.bodies import Access, Body, Box
@@ -53,6 +54,10 @@ class Stage:
     cycles: float = 0  # For each point.
 
     @property
+    def name(self) -> str:
+        return f"{self.node.name}.update({self.index - 1})" if self.index else self.node.name
+
+    @property
     def ranges(self) -> dict[str, Span]:
         return self.body.ranges
 
@@ -88,11 +93,11 @@ class Node:
     host: Stage | None = None  # It is computed in registers, for each block of this stage.
     is_optional: bool = False  # A packed copy of an input, of use only inside a tile.
 
-    @property
+    @cached_property
     def element_bytes(self) -> int:
         return sum(each.bytes for each in self.function.types)
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         return self.element_bytes * math.prod(map(length, self.box))
 

@@ -58,7 +58,7 @@ class PartialResults:
         if stage.is_vector:
             call(self.accumulation, "vectorize", stage.across, self._lanes)
         else:
-            call(self.accumulation, "unroll", stage.ordered[0], 4)
+            self._writer.unroll_steps(stage, self.accumulation)
 
     def share_among_threads(self) -> None:
         stage, across = self._stage, self._stage.node.stages[0].across

@@ -81,7 +81,7 @@ def _regroupable(function: Function, body: Body, machine: Machine) -> Reduction 
 def _regroup(stage: Stage, reduction: Reduction, machine: Machine, choices: Choices) -> None:
     body, node, first = stage.body, stage.node, stage.ordered[0]
     stage.is_commutative = reduction.is_commutative
-    name = f"{node.name}.update({stage.index - 1})"
+    name = stage.name
     reads = [each for each in body.accesses if each.follows(first)]
     in_rows = [
         loop for loop in (first, stage.across) if any(stride_of(e, loop) == 1 for e in reads)
@@ -90,16 +90,18 @@ def _regroup(stage: Stage, reduction: Reduction, machine: Machine, choices: Choi
     is_long = stage.extent(first) >= _FEWEST_STEPS_FOR_LANES
     if is_one_site and is_long and reduction.is_commutative and stage.across not in in_rows:
         is_better = first in in_rows and _has_no_reuse(stage, reads)
-        if choices.decide(f"{name} sums in lanes", is_better or not stage.across, stage.points):
+        if choices.decide(name, "sums in lanes", is_better or not stage.across, stage.points):
             stage.summed_along = first
     sites = math.prod(map(stage.extent, stage.free))
     if body.steps >= _FEWEST_STEPS_FOR_STRIPS and sites < 16 * machine.parallelism:
         usual = 256 if machine.is_gpu else 4 * machine.parallelism
         values = node.bytes // node.element_bytes
         most = min(stage.extent(stage.ordered[-1]), stage.points // (4 * values))
-        options = [each for each in (0, usual // 2, usual, 4 * usual) if each <= most]
+        options = [
+            each for each in (0, usual // 4, usual // 2, 2 * usual, 4 * usual) if each <= most
+        ]
         is_useful = (machine.is_gpu or machine.parallelism > 1) and most >= 2
-        strips = choices.pick(f"{name} strips", min(usual, most) * is_useful, options, stage.points)
+        strips = choices.pick(name, "strips", min(usual, most) * is_useful, options, stage.points)
         stage.strips = strips
 
 

@@ -13,11 +13,12 @@ from halogen_build.autoschedule.nodes import Node, Origin, Stage
 WHOLE = 0
 # What the tuner may try, for each field of a Tiling.
 OPTIONS = {
-    "width": (WHOLE, 64, 128, 256, 512, 1024),
-    "height": (WHOLE, 8, 16, 32, 64, 128, 256),
-    "step": (0, 1, 2, 4, 8, 16),
+    "width": (WHOLE, 32, 64, 128, 256, 512, 1024),
+    "height": (WHOLE, 4, 8, 16, 32, 64, 128, 256),
+    "step": (0, 1, 2, 4, 8, 16, 32),
     "has_planes": (0, 1),
 }
+_EVEN_TASKS = (1, 2, 3, 6, 12)  # For each thread.
 _MOST_PLANES_INSIDE = 32
 _ROWS_IN_A_STEP = 8
 
@@ -47,7 +48,7 @@ def thread_points(stage: Stage) -> int:
 
 
 def tilings_of(
-    stage: Stage, machine: Machine, candidates: Sequence[Node], asked: Mapping[str, int]
+    stage: Stage, machine: Machine, candidates: Sequence[Node], asked: Mapping[str, int | None]
 ) -> list[Tiling]:
     """`asked` holds the fields that the tuner has fixed."""
     planes, has_members = math.prod(map(stage.extent, stage.planes)), has_stored(candidates)
@@ -58,7 +59,7 @@ def tilings_of(
         options = {"width": [WHOLE], "height": [stage.block.height], "step": [0]}
     options["has_planes"] = [0, 1] if 1 < planes <= _MOST_PLANES_INSIDE else [0]
     for field, value in asked.items():
-        if value in tunable_values(stage, machine, has_members, field):
+        if value is not None and value in tunable_values(stage, machine, has_members, field):
             options[field] = [value]
     found = []
     for width, height, step, has_planes in product(*(options[each] for each in Tiling._fields)):
@@ -88,7 +89,17 @@ def tunable_values(stage: Stage, machine: Machine, has_members: bool, field: str
         "step": has_members and _may_slide(stage),
         "has_planes": math.prod(map(stage.extent, stage.planes)) > 1,
     }
-    return list(OPTIONS[field]) if has_choice[field] else []
+    if not has_choice[field]:
+        return []
+    if field not in ("width", "height"):
+        return list(OPTIONS[field])
+    extent = stage.extent(stage.across if field == "width" else stage.down)
+    sizes = list(OPTIONS[field])
+    if field == "height" or not stage.down:
+        # Strips that give every thread the same share.
+        rows = (extent / (machine.parallelism * tasks) for tasks in _EVEN_TASKS)
+        sizes += (_multiple(math.ceil(each), _ROWS_IN_A_STEP) for each in rows)
+    return [size for size in dict.fromkeys(sizes) if size < extent]
 
 
 def _may_slide(stage: Stage) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from halogen_build.autoschedule.blocks import host_loop
 from halogen_build.autoschedule.choices import Choices
@@ -12,6 +12,8 @@ from halogen_build.autoschedule.machine import MOST_CHANNELS, Machine
 from halogen_build.autoschedule.nodes import Node, Origin, Stage
 from halogen_build.autoschedule.script import Script, Text
 from halogen_build.pipeline.parameter import Parameter
+
+_USUAL_UNROLLING = 8
 
 
 class Writer:
@@ -100,6 +102,20 @@ class Writer:
     def unroll_channels(self, stage: Stage) -> None:
         for loop in stage.channels:
             self.call(stage, "unroll", loop, stage.extent(loop))
+
+    def pick(
+        self, stage: Stage, topic: str, usual: int, options: Iterable[int], importance: float = 1
+    ) -> int:
+        weight = stage.points * stage.cycles * importance
+        return self.choices.pick(stage.name, topic, usual, options, weight)
+
+    def unroll_steps(self, stage: Stage, receiver: str) -> None:
+        """For a reduction with no vectors, where the loop itself is much of the work."""
+        loop = stage.ordered[0]
+        sizes = [size for size in (1, 2, 4, 8, 16) if size <= stage.extent(loop)]
+        usual = max(size for size in sizes if size <= _USUAL_UNROLLING)
+        if (size := self.pick(stage, "steps unrolled", usual, sizes)) > 1:
+            self.script.call(receiver, "unroll", loop, size)
 
     def guest_extents(self, guest: Node) -> dict[str, int]:
         """How much of each of its dimensions one block of its host reads."""

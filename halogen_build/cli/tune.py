@@ -6,22 +6,26 @@ import json
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 
 import click
 
+from halogen_build.analysis.calls import reachable_functions
+from halogen_build.autoschedule.existing import is_scheduled
 from halogen_build.cli.failures import exits_on_failure
 from halogen_build.cli.generators import choose_generator, parse_params
 from halogen_build.frontend.autoscheduling import check_request, parallelism_of, require_unscheduled
+from halogen_build.frontend.generator import Generator
 from halogen_build.frontend.generator_file import start_run
 from halogen_build.frontend.naming import naming_scope
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
 from halogen_build.toolchain.files import write_files
 from halogen_build.toolchain.workers import available_cores
-from halogen_build.tune.climb import climb
-from halogen_build.tune.trials import Trials
+from halogen_build.tune.climb import Attempt, Climb
+from halogen_build.tune.trials import Trials, compile_run
 
 
 @click.command("tune")
@@ -52,9 +56,8 @@ def command(
       halogen build blur.py -P autoscheduler.schedule=blur.schedule.py
     """
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        output, bests = _tune_file(file, name, target, params, seconds, output)
+        result = _tune_file(file, name, target, params, seconds, output)
     if as_json:
-        result = {"schedule": output, "seconds": bests[-1], "untuned_seconds": bests[0]}
         click.echo(json.dumps(result))
 
 
@@ -65,8 +68,7 @@ def _tune_file(
     params: Sequence[str],
     seconds: float,
     output: str | None,
-) -> tuple[str, list[float]]:
-    """Returns the file written, and each time that was the best so far."""
+) -> dict[str, object]:
     name, generator = choose_generator(file, name)
     settings = {"autoscheduler": "Halogen", "autoscheduler.parallelism": str(available_cores())}
     settings |= parse_params(params)
@@ -80,32 +82,49 @@ def _tune_file(
     path = os.path.abspath(output)  # The generator may change the working folder.
     with naming_scope():
         run = start_run(generator, Target(target), settings)
-        trials = Trials(run.pipeline_as_written(), run.inputs(), Target(target))
+        trials = Trials(run)
     request = run.context.autoscheduler_params()
     check_request(request.name, request.extra)
     require_unscheduled(trials.outputs, "it cannot be tuned")
-    bests = _tune(trials, Target(target), parallelism_of(request.extra), seconds, path)
+    with trials:
+        climb = Climb(trials, parallelism_of(request.extra), seconds)
+        by_hand = partial(_compile_by_hand, generator, Target(target), settings)
+        best = _follow(climb.attempts(by_hand), path)
+    gain = f"{climb.untuned_seconds / best:.2f}x as fast as the autoscheduler's"
+    hand = climb.hand and climb.hand.seconds
+    gain += f" and {hand / best:.2f}x as fast as the generator's own" if hand else ""
+    click.echo(f"The best takes {best * 1e3:.3f} ms, {gain}.")
+    if climb.hand and not hand:
+        click.echo(f"The generator's own schedule could not be timed: {climb.hand.failure}")
     click.echo(f"Wrote {output}. Build from it with autoscheduler.schedule={output}")
-    return output, bests
+    times = {"seconds": best, "untuned_seconds": climb.untuned_seconds, "hand_seconds": hand}
+    return {"schedule": output, **times}
 
 
-def _tune(
-    trials: Trials, target: Target, parallelism: int, budget: float, path: str
-) -> list[float]:
-    start, bests = time.monotonic(), list[float]()
+def _compile_by_hand(generator: type[Generator], target: Target, settings: dict[str, str]) -> bytes:
+    """Nothing, if the generator has no schedule of its own."""
+    params = {key: value for key, value in settings.items() if key.split(".")[0] != "autoscheduler"}
+    with naming_scope():
+        run = start_run(generator, target, params | {"autoscheduler": "none"})
+        outputs = [func.function for func in run.pipeline().outputs()]
+    has_schedule = any(map(is_scheduled, reachable_functions(outputs)))
+    return compile_run(run, outputs) if has_schedule else b""
+
+
+def _follow(attempts: Iterator[Attempt], path: str) -> float:
+    """Shows each attempt and writes each best. Returns the time of the last that it wrote."""
+    start, best = time.monotonic(), 0.0
     try:
-        for count, attempt in enumerate(climb(trials, target, parallelism, budget), 1):
+        for count, attempt in enumerate(attempts, 1):
             if attempt.is_best and attempt.seconds:
                 write_files({path: attempt.source.encode()})
-                bests.append(attempt.seconds)
+                best = attempt.seconds
             result = f"{attempt.seconds * 1e3:9.3f} ms" if attempt.seconds else "      failed"
             note = "(best)" if attempt.is_best else attempt.failure
             clock = f"{count:3} [{time.monotonic() - start:5.1f} s]"
             click.echo(f"{clock} {result}  {attempt.change}  {note}".rstrip())
     except KeyboardInterrupt:
-        if not bests:
+        if not best:
             raise
         click.echo("Interrupted.")
-    gain = f"{bests[0] / bests[-1]:.2f}x as fast as the autoscheduler's"
-    click.echo(f"The best takes {bests[-1] * 1e3:.3f} ms, {gain}.")
-    return bests
+    return best

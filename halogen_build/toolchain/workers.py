@@ -11,6 +11,7 @@ import pickle
 import select
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Generic, NoReturn, TypeVar
 
 from halogen_build.support.errors import HalideError
@@ -47,16 +48,23 @@ class Worker(Generic[Result]):
             return
         _flush_output()
         self._pipe, child_end = os.pipe()
+        import signal
+
+        # Python would ignore a Ctrl-C that came during one of the handlers that a fork runs.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        unblock = partial(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             self._pid = os.fork()
+            if self._pid == 0:
+                os.close(self._pipe)
+                _serve(work, child_end, may_print, unblock)
         except OSError:
             os.close(self._pipe)
-            os.close(child_end)
             raise
-        if self._pid == 0:
-            os.close(self._pipe)
-            _serve(work, child_end, may_print)
-        os.close(child_end)
+        finally:
+            os.close(child_end)
+            unblock()
 
     def fileno(self) -> int:
         return self._pipe
@@ -118,9 +126,12 @@ def _flush_output() -> None:
     sys.stderr.flush()
 
 
-def _serve(work: Callable[[], object], pipe: int, may_print: bool) -> NoReturn:
+def _serve(
+    work: Callable[[], object], pipe: int, may_print: bool, unblock: Callable[[], object]
+) -> NoReturn:
     status = 1
     try:
+        unblock()
         os.dup2(pipe, 2)
         faulthandler.disable()  # The parent reports a crash.
         try:

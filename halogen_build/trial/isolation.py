@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import select
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +33,39 @@ def within(seconds: float | None, work: Callable[[], Result]) -> Result:
         return worker.result()
     finally:
         worker.cancel()
+
+
+def several_within(
+    seconds: float | None, works: Iterable[Callable[[], Result]], jobs: int
+) -> Iterator[tuple[int, Result | HalideError]]:
+    """Each work's position and outcome as it ends. A work is only drawn when a job is free."""
+    waiting = enumerate(works)
+    running: dict[Worker[Result], tuple[int, float]] = {}
+    try:
+        while True:
+            for position, work in islice(waiting, jobs - len(running)):
+                running[Worker(work)] = position, time.monotonic()
+            if not running:
+                return
+            worker, (_, start) = next(iter(running.items()))
+            left = None if seconds is None else max(start + seconds - time.monotonic(), 0)
+            ready = select.select(running, [], [], left)[0]
+            if not ready or (left == 0 and worker not in ready):
+                worker.cancel()
+                yield running.pop(worker)[0], TimeLimitError.after(seconds)
+            for worker in ready:
+                if not worker.receive():
+                    yield running.pop(worker)[0], _outcome(worker)
+    finally:
+        for worker in running:
+            worker.cancel()
+
+
+def _outcome(worker: Worker[Result]) -> Result | HalideError:
+    try:
+        return worker.result()
+    except HalideError as error:
+        return error
 
 
 def _wait(worker: Worker[Any], others: list[Connection], seconds: float | None) -> None:
@@ -80,6 +115,7 @@ class Sandbox(Generic[Request, Result]):
 
     def _serve(self, pipe: Connection) -> None:
         self._pipe.close()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler waits for a call to return.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         while True:
             request = pipe.recv()
