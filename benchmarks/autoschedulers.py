@@ -17,8 +17,9 @@ from benchmarks import driver
 from benchmarks.compilers import Command, Compiler, run, with_cache
 from benchmarks.operands import random_arguments
 from benchmarks.run_time import check_agreement
-from benchmarks.tables import duration, print_header, print_row, ratio
+from benchmarks.tables import print_header, print_row, ratio
 from benchmarks.workloads import Workload
+from halogen_build.support.wording import duration
 from halogen_build.toolchain.workers import available_cores
 
 RIVALS = ("Mullapudi2016", "Adams2019", "Li2018")

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import halogen_build
 from benchmarks.compilers import AVX2, HERE, Command, Compiler, run, with_cache
-from benchmarks.tables import duration, megabytes, print_header, print_row, ratio
+from benchmarks.tables import megabytes, print_header, print_row, ratio
 from benchmarks.workloads import Workload
+from halogen_build.support.wording import duration
 
 MATRIX = [
     "x86-64-linux",

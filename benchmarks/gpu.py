@@ -14,8 +14,9 @@ from benchmarks.compilers import Compiler, run
 from benchmarks.operands import random_arguments
 from benchmarks.ptxas import assemble
 from benchmarks.run_time import check_agreement
-from benchmarks.tables import duration, print_header, print_row, ratio
+from benchmarks.tables import print_header, print_row, ratio
 from benchmarks.workloads import Workload
+from halogen_build.support.wording import duration
 
 TARGET = "host-cuda-cuda_capability_75"
 

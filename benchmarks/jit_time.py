@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.compilers import HERE, Compiler, run, with_cache
-from benchmarks.tables import duration, print_header, print_row, ratio
+from benchmarks.tables import print_header, print_row, ratio
 from benchmarks.workloads import Workload
+from halogen_build.support.wording import duration
 
 MEASURES = "First realize", "Repeated realize", "Repeated Callable"
 

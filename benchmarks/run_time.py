@@ -14,8 +14,9 @@ import numpy as np
 from benchmarks import driver
 from benchmarks.compilers import AVX2, Compiler, run
 from benchmarks.operands import random_arguments
-from benchmarks.tables import duration, megabytes, print_header, print_row, ratio
+from benchmarks.tables import megabytes, print_header, print_row, ratio
 from benchmarks.workloads import Workload
+from halogen_build.support.wording import duration
 
 SIZES = {"small": (128, 128), "1080p": (1917, 1079), "24mp": (6000, 4000)}
 TARGETS = {"host": "host", "avx2": AVX2}

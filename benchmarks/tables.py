@@ -13,13 +13,6 @@ def print_row(*cells: object) -> None:
     click.echo("| " + " | ".join(map(str, cells)) + " |")
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("s", 1), ("ms", 1e-3)):
-        if seconds >= size:
-            return f"{seconds / size:.2f} {unit}"
-    return f"{seconds * 1e6:.1f} us"
-
-
 def megabytes(count: float) -> str:
     return f"{count / 1e6:.0f} MB"
 

@@ -14,11 +14,13 @@ import click
 
 from halogen_build.cli.bench_report import Row, as_data, show_profiles, show_table
 from halogen_build.cli.failures import describe_failure, exits_on_failure
+from halogen_build.cli.interrupts import interruptible
 from halogen_build.cli.invocation import Invocation, parse_sizes, split_assignments
 from halogen_build.cli.status_line import StatusLine
 from halogen_build.frontend.autoscheduling import OURS
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target, TargetFeature
+from halogen_build.support.wording import counted
 from halogen_build.toolchain.profiles import ReportingFunction, take_profile
 from halogen_build.toolchain.workers import available_cores
 from halogen_build.trial import timing
@@ -72,7 +74,7 @@ def command(
     profile: bool,
     as_json: bool,
 ) -> None:
-    """Time a generator, and compare params, schedules and thread counts.
+    """Time a generator across params, schedules and thread counts.
 
     Every combination of the values given is a row. Inputs are noise and scalars are at their
     estimates, unless NAME=VALUE gives a file or a number. The floor is the time of a copy that
@@ -88,15 +90,15 @@ def command(
         _thread_counts(threads),
         split_assignments(params),
     )
-    with StatusLine() as status, redirect_stdout(sys.stderr):
+    with interruptible(), StatusLine() as status, redirect_stdout(sys.stderr):
         status.show(f"Reading {file}")
         invocation = Invocation(file, name, words)
         bench = _Bench(invocation, extents, seconds, status)
-        variants = _variants([*options, *invocation.params], _listed(schedules), targets)
+        variants = _variants([*options, *invocation.params], _split_at_commas(schedules), targets)
         rows = bench.prepare(variants, counts or [timing.thread_count()], profile)
         bench.measure([row for row in rows if not row.error])
     if max(row.threads for row in rows) > (cores := available_cores()):
-        bench.notes.append(f"there are more threads than the {cores} core{'s' * (cores > 1)} here")
+        bench.notes.append(f"there are more threads than the {counted(cores, 'core')} here")
     failures = list(dict.fromkeys(row.error for row in rows if row.error))
     for note in dict.fromkeys(bench.notes):
         click.echo(f"note: {note}.", err=True)
@@ -110,24 +112,24 @@ def command(
         sys.exit(1)
 
 
-def _listed(words: Sequence[str]) -> list[str]:
-    """Splits at commas, but not at one that follows a backslash."""
+def _split_at_commas(words: Sequence[str]) -> list[str]:
+    """A backslash before a comma keeps it in the value."""
     values = (each.replace("\\,", ",") for word in words for each in re.split(r"(?<!\\),", word))
     return list(dict.fromkeys(values))
 
 
 def _thread_counts(words: Sequence[str]) -> list[int]:
-    for word in _listed(words):
+    for word in _split_at_commas(words):
         if not re.fullmatch("[0-9]{1,3}", word) or not 1 <= int(word) <= _MOST_THREADS:
             message = f'"{word}" is not a number from 1 to {_MOST_THREADS}.'
             raise click.BadParameter(message, param_hint="--threads")
-    return list(map(int, _listed(words)))
+    return list(map(int, _split_at_commas(words)))
 
 
 def _variants(
     params: Sequence[tuple[str, str]], schedules: Sequence[str], targets: Sequence[str]
 ) -> list[Row]:
-    choices = {key: _listed([v for k, v in params if k == key]) for key, _ in params}
+    choices = {key: _split_at_commas([v for k, v in params if k == key]) for key, _ in params}
     if schedules and (clashes := {"autoscheduler", "autoscheduler.schedule"} & set(choices)):
         raise click.UsageError(f"--schedule and {min(clashes)} both choose the schedule.")
     return [
@@ -170,6 +172,7 @@ class _Bench:
         target = Target(rows[0].target)
         arguments = self._arguments(rows[0], target.without_feature(TargetFeature.Profile))
         call = partial(arguments.subject.call, *arguments.in_order())
+        self._status.show(f"Calling {arguments.subject.name} for the first time")
         call()
         self.notes += arguments.notes
         for row in rows:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import click
 
-from halogen_build.cli.tables import aligned, duration
-from halogen_build.explain.wording import bytes_text
+from halogen_build.cli.tables import aligned
+from halogen_build.support.wording import bytes_text, duration
 from halogen_build.toolchain.profiles import FuncProfile
 from halogen_build.trial.arguments import Arguments
 from halogen_build.trial.layout import extents_of, size_text

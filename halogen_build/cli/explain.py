@@ -20,6 +20,7 @@ from halogen_build.cli.generators import (
 from halogen_build.cli.invocation import once_each, parse_sizes, split_assignments
 from halogen_build.cli.plan import with_autoschedule
 from halogen_build.cli.status_line import StatusLine
+from halogen_build.cli.tables import aligned
 from halogen_build.frontend import terms
 from halogen_build.frontend.generator_file import accepts_param
 from halogen_build.ir.types import I32
@@ -161,9 +162,7 @@ def _summary(report: Report, target: str) -> Iterator[str]:
         done = ", ".join(dict.fromkeys(change.mechanism for change in func.changes))
         storage, factor = wording.storage_text(func), wording.recomputation_text(func)
         rows.append([func.name, func.computed, storage, factor, done])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield f"  {'  '.join(map(str.ljust, row, widths))}".rstrip()
+    yield from (f"  {line}" for line in aligned(rows))
     if len(funcs) > _MOST_ROWS:
         yield f"  The page has the other {len(funcs) - _MOST_ROWS}."
     yield from (f"note: {each}" for each in report.notes)

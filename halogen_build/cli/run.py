@@ -14,13 +14,15 @@ from typing import Any
 import click
 
 from halogen_build.cli.failures import exits_on_failure
+from halogen_build.cli.interrupts import interruptible
 from halogen_build.cli.invocation import Invocation, once_each, parse_sizes, split_assignments
 from halogen_build.cli.status_line import StatusLine
-from halogen_build.cli.tables import aligned, duration
+from halogen_build.cli.tables import aligned
 from halogen_build.frontend.generator_values import value_text
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
+from halogen_build.support.wording import duration
 from halogen_build.toolchain.files import write_files
 from halogen_build.trial.arguments import Arguments
 from halogen_build.trial.files import file_bytes, output_format
@@ -60,7 +62,7 @@ def command(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """Run a generator on PNG, JPEG, TIFF and .npy files.
+    """Run a generator on PNG, JPEG, TIFF, PPM and .npy files.
 
     Each NAME is an input, an output or a param. A picture is converted to the input's type and
     channels so that white stays white, and the values in a .npy file stay as they are.
@@ -124,9 +126,10 @@ def _example(buffer: Parameter) -> str:
 
 
 def _call(arguments: Arguments) -> float:
-    values, start = arguments.in_order(), time.perf_counter()
-    arguments.subject.call(*values)
-    return time.perf_counter() - start
+    with interruptible():
+        values, start = arguments.in_order(), time.perf_counter()
+        arguments.subject.call(*values)
+        return time.perf_counter() - start
 
 
 def _encoded(arguments: Arguments, result: Parameter, path: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Columns of text, and the quantities that go in them."""
+"""Columns of text."""
 
 from __future__ import annotations
 
@@ -18,11 +18,3 @@ def aligned(rows: Sequence[Sequence[str]], numeric: Collection[int] = ()) -> lis
         ]
         lines.append("  ".join([*cells, *row[len(inside) :]]).rstrip())
     return lines
-
-
-def duration(seconds: float) -> str:
-    """To three digits."""
-    value, units = seconds * 1e9, ["ns", "us", "ms", "s"]
-    while value >= 999.5 and len(units) > 1:
-        value, units = value / 1000, units[1:]
-    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f} {units[0]}"

@@ -11,7 +11,7 @@ from halogen_build.explain.funcs import Described
 from halogen_build.explain.kernel_advice import kernel_findings
 from halogen_build.explain.lowered import Lowered
 from halogen_build.explain.report import Finding
-from halogen_build.explain.wording import bytes_text, counted, factor_text, listed, share_text
+from halogen_build.explain.wording import factor_text, share_text
 from halogen_build.ir.node import READS_MEMORY, Node, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import For, LoopStyle
@@ -20,6 +20,7 @@ from halogen_build.lower.plan import Func, Stage
 from halogen_build.lower.vector.lanes import is_evenly_spaced
 from halogen_build.pipeline.function import Function
 from halogen_build.support.errors import Location
+from halogen_build.support.wording import bytes_text, counted, listed
 
 # Code that takes less than this of a call's instructions, or fewer than this, is left in peace.
 _LEAST_SHARE = 0.05

@@ -11,7 +11,6 @@ from halogen_build.explain.code import GLOBAL, SHARED, Code, Loop
 from halogen_build.explain.funcs import Described
 from halogen_build.explain.lowered import Lowered, key_of, reads_in, stores_in
 from halogen_build.explain.report import Change, Kernel
-from halogen_build.explain.wording import counted, listed
 from halogen_build.ir.node import Node, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Allocate, Block, Store, walk
@@ -26,6 +25,7 @@ from halogen_build.lower.vector.partials import defer_reductions
 from halogen_build.lower.vector.planes import with_planes_selected
 from halogen_build.lower.vector.reductions import vectorize_reductions
 from halogen_build.lower.vector.vectorize import vectorize_loops
+from halogen_build.support.wording import counted, listed
 
 Notes = Iterator[tuple[str, str]]  # A mechanism, and what it did.
 

@@ -13,12 +13,12 @@ from halogen_build.explain.lowered import Lowered
 from halogen_build.explain.nest import Nest
 from halogen_build.explain.report import Argument, Report
 from halogen_build.explain.tally import Tally
-from halogen_build.explain.wording import listed
 from halogen_build.ir.printer import module_text
 from halogen_build.ir.statements import Module
 from halogen_build.lower.context import Context
 from halogen_build.lower.passes import first_module
 from halogen_build.lower.record import Record
+from halogen_build.support.wording import listed
 
 
 def make_report(record: Record, module: Module, host: str, device: str) -> Report:

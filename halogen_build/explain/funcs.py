@@ -9,13 +9,13 @@ from halogen_build.explain import report
 from halogen_build.explain.code import Code
 from halogen_build.explain.lowered import Lowered, extents_of
 from halogen_build.explain.recomputation import Recomputation
-from halogen_build.explain.wording import listed
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Allocate, walk
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.plan import Func
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.parameter import Parameter
+from halogen_build.support.wording import listed
 
 Described = dict[Function | Parameter, report.Func]
 

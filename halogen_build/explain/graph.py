@@ -8,7 +8,8 @@ from collections.abc import Container, Iterator, Sequence
 from halogen_build.explain.layers import Place, in_layers
 from halogen_build.explain.markup import Markup, tag
 from halogen_build.explain.report import Func
-from halogen_build.explain.wording import TIMES, bytes_text, footprint_text
+from halogen_build.explain.wording import TIMES, footprint_text
+from halogen_build.support.wording import bytes_text
 
 MOST_FUNCS_WITH_INLINED = 32
 _HEIGHT, _GAP, _STEP, _MARGIN = 40, 14, 30, 6

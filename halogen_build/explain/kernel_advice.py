@@ -10,10 +10,10 @@ from halogen_build.explain.code import GLOBAL, Code, Launch
 from halogen_build.explain.funcs import Described
 from halogen_build.explain.lowered import Lowered, stage_of
 from halogen_build.explain.report import Finding
-from halogen_build.explain.wording import counted
 from halogen_build.ir.statements import Block, For, LoopStyle, Store
 from halogen_build.lower.gpu.threads import WARP
 from halogen_build.lower.plan import Stage
+from halogen_build.support.wording import counted
 
 _FEWEST_POINTS = 100_000  # A smaller Func is left in peace.
 _FEWEST_BLOCKS = 64

@@ -9,7 +9,6 @@ from halogen_build.analysis.calls import branches_of
 from halogen_build.explain.funcs import Described
 from halogen_build.explain.lowered import Lowered, key_of, stage_of, stores_in
 from halogen_build.explain.report import NestLine
-from halogen_build.explain.wording import bytes_text, counted
 from halogen_build.ir.printer import value_text
 from halogen_build.ir.statements import (
     Allocate,
@@ -24,6 +23,7 @@ from halogen_build.ir.statements import (
 from halogen_build.lower.plan import Stage
 from halogen_build.pipeline.schedule import Split
 from halogen_build.support.errors import Location
+from halogen_build.support.wording import bytes_text, counted
 
 _UNITS = {
     LoopStyle.PARALLEL: "task",

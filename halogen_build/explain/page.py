@@ -11,7 +11,8 @@ from halogen_build.explain.graph import MOST_FUNCS_WITH_INLINED, stage_graph
 from halogen_build.explain.markup import Content, Markup, joined, start_tag, tag
 from halogen_build.explain.report import Finding, Func, InnerLoop, Kernel, NestLine, Report
 from halogen_build.explain.sources import Sources
-from halogen_build.explain.wording import counted, share_text
+from halogen_build.explain.wording import share_text
+from halogen_build.support.wording import bytes_text, counted, listed
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _WARNINGS_SHOWN = 5
@@ -232,7 +233,7 @@ def _listing(title: Content, facts: Sequence[str], share: float | None, assembly
 
 def _loop(loop: InnerLoop, func: Func) -> Markup:
     facts = [
-        wording.listed(each.removeprefix(f"{func.name}.") for each in loop.stages)
+        listed(each.removeprefix(f"{func.name}.") for each in loop.stages)
         * (loop.stages != [func.name]),
         counted(loop.lanes, "lane") if loop.lanes > 1 else "scalar",
         counted(loop.instructions, "instruction") if loop.instructions else "",
@@ -246,7 +247,7 @@ def _kernel(kernel: Kernel) -> Markup:
     blocks = "blocks" if kernel.blocks is None else counted(kernel.blocks, "block")
     facts = [
         f"{blocks} of {counted(kernel.threads, 'thread')}",
-        f"{wording.bytes_text(kernel.shared_bytes)} shared" if kernel.shared_bytes else "",
+        f"{bytes_text(kernel.shared_bytes)} shared" if kernel.shared_bytes else "",
         counted(kernel.instructions, "PTX instruction"),
         f"{kernel.launches:,} launches" if (kernel.launches or 0) > 1 else "",
     ]

@@ -23,6 +23,7 @@ from halogen_build.frontend.type import Type
 from halogen_build.support.errors import HalideError, user_error, user_location
 from halogen_build.support.limits import DIMENSIONS
 from halogen_build.support.numbered_enum import NumberedEnum
+from halogen_build.support.wording import counted
 
 Value = TypeVar("Value")
 Self = TypeVar("Self", bound="Field[Any]")
@@ -101,7 +102,8 @@ class Port(Field[Value]):
         if self.is_scalar:
             return f"{types} scalar"
         count = self._dimensions
-        return f"{types} buffer, {'any' if count is None else count} dimension{'s' * (count != 1)}"
+        rank = "any dimensions" if count is None else counted(count, "dimension")
+        return f"{types} buffer, {rank}"
 
     def resolve(self, name: str, settings: dict[str, object]) -> tuple[list[Type], int]:
         """The types and the number of dimensions. It takes NAME.type and NAME.dim from settings."""

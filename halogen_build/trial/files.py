@@ -15,6 +15,7 @@ import numpy
 
 from halogen_build.frontend.buffer_memory import Array
 from halogen_build.support.errors import HalideError
+from halogen_build.support.wording import counted
 from halogen_build.trial import pictures
 from halogen_build.trial.conversion import (
     DType,
@@ -75,7 +76,7 @@ def read_file(path: str) -> Array | Picture:
         raise HalideError(f"Cannot read {path}: {error.strerror}.") from None
     format = "NPY" if data.startswith(_NPY_SIGNATURE) else pictures.format_of(data)
     if format is None:
-        raise HalideError(f"{path} is not a PNG, JPEG, TIFF or .npy file.")
+        raise HalideError(f"{path} is not a PNG, JPEG, TIFF, binary PGM or PPM, or .npy file.")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -120,7 +121,7 @@ def _check_axes(array: Array, form: Form, channels: int | None, notes: list[str]
 
 
 def _rank_text(form: Form) -> str:
-    return f"a buffer of {form.rank} dimension{'s' * (form.rank != 1)}"
+    return f"a buffer of {counted(form.rank, 'dimension')}"
 
 
 def _fitted_picture(pages: Array, form: Form, channels: int | None, notes: list[str]) -> Array:

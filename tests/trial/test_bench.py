@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from halogen_build.cli.tables import duration
 from halogen_build.trial import timing
 from tests.toolchain.harness import halogen
 
@@ -122,8 +121,3 @@ def test_without_estimates_a_size_is_needed(bench, generator):
 )
 def test_wrong_usage(bench, blur, words):
     assert "Usage:" in bench.refusal(blur, *words.split(), status=2)
-
-
-def test_durations_have_three_digits():
-    seconds = 4e-8, 9.9996e-4, 0.01234, 1500
-    assert list(map(duration, seconds)) == ["40.0 ns", "1.00 ms", "12.3 ms", "1500 s"]
