@@ -74,6 +74,9 @@ class Drawing:
         return random.choice([hl.cast, hl.saturating_cast, hl.saturating_cast])(type, total)
 
     def value(self, type):
+        if self.random.random() < 0.12:
+            a, b = (hl.f32(self.read()) for _ in "ab")  # These results are exact.
+            return hl.cast(type, hl.select(a < b, a * 0.75 - b, hl.floor(b * 1.5) + a))
         return self.narrowed(self.total(self.random.choice([I32, I32, I32, U32, U16, I16])), type)
 
 

@@ -43,7 +43,7 @@ def func_of(value):
 
 def average():
     given = source(U8)
-    return func_of(hl.u8((hl.i32(given[x, y]) + given[x + 1, y] + 1) / 2))
+    return func_of(hl.u8((hl.i32(given[x, y]) + given[x + 1, y] + given[x + 2, y] + 1) / 3))
 
 
 def widened_bytes(type, wide):

@@ -5,6 +5,7 @@ import pytest
 
 import halogen_build as hl
 from halogen_build.ir.ops import Op
+from halogen_build.ir.statements import For
 from tests.helpers.pipelines import c, check, image, noise, x, y
 from tests.optimisations import fixed_point
 from tests.optimisations.trials import (
@@ -46,6 +47,18 @@ def colours():
 
 def upsampled():
     return func_of(hl.u8_sat(hl.i32(source(U8)[x / 2, y]) * 300 - source(U8)[x, y]))
+
+
+def toned():
+    given = source(U8)
+    r, g, b = (hl.f32(given[3 * x + i, y]) for i in range(3))
+    return func_of(hl.u8(r * 1.5 - g + b * 0.25), hl.u16(r * g * b), hl.u8((r - g) / (r - g)))
+
+
+def blocks():
+    a, b, r = source(U8), source(U8), hl.RDom([(0, 8), (0, 8)])
+    at = 8 * x + r.x, y + r.y
+    return func_of(hl.sum(hl.u16(hl.absd(a[at], b[at])))).vectorize(x, 16)
 
 
 def halved():
@@ -97,6 +110,7 @@ def instructions(func, target):
     [
         (colours, (), AVX2, "pmadd.wd packssdw packusdw packuswb"),
         (colours, (), ARM_64, "smull sqrshrn sqxtun"),
+        (toned, (), AVX2, "packuswb"),
         (halved, (), AVX2, "pmadd.ub.sw"),
         (filtered, (), ZEN_4, "vpdpbusd"),
         (idioms, (), SSE41, "pavg.b pmul.hr.sw pmulh.w"),
@@ -120,6 +134,16 @@ def test_packing_does_the_work_of_a_clamp(make):
     assert not [
         node for node in limits if node.type.lanes > 1 and node.args[1].constant in (0, 255)
     ]
+
+
+def test_bytes_are_carried_along_a_row_unless_they_are_multiplied_in_pairs():
+    assert Code(edges(), SKYLAKE).arrays["carried"]
+    assert not Code(filtered(), SKYLAKE).arrays["carried"]
+
+
+def test_the_columns_of_a_block_share_their_loads():
+    loops = [each for each in Code(blocks()).each(For) if each.extent.constant == 8]
+    assert {each.symbol.name.rpartition(".")[2] for each in loops} == {"y"}
 
 
 def test_interleaved_pixels_that_may_be_changed_in_place_are_stored_whole():
@@ -152,6 +176,8 @@ def test_sums_of_products_are_right_at_the_ends_of_their_types():
 @trials(
     (colours, AVX2, ARM_64),
     (upsampled, AVX2),
+    (toned, AVX2),
+    (blocks, AVX2),
     (halved, SKYLAKE),
     (filtered, HOST),
     (edges, AVX2),

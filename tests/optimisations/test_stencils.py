@@ -196,7 +196,7 @@ def test_a_small_reduction_becomes_an_expression():
     assert not any(loop.carries_dependence for loop in Code(small_reduction(bare)).each(For))
 
 
-@pytest.mark.parametrize("make", [lambda: blur(bare, F32), lambda: box(bare, U8)])
+@pytest.mark.parametrize("make", [lambda: blur(bare, F32), lambda: box(bare, I32)])
 def test_columns_are_carried_along_a_row(make):
     assert Code(make(), SKYLAKE).arrays["carried"]
 

@@ -180,9 +180,9 @@ class Sums:
         return Sum({(node,): 1})
 
 
-def added(graph: Graph, type: Type, total: Sum, start: Node | None = None) -> Node:
+def added(graph: Graph, type: Type, total: Sum) -> Node:
     """The plain operations for a sum, with what is subtracted last."""
-    result = start or graph.const(type, 0)
+    result = graph.const(type, 0)
     for factors, weight in sorted(total.terms.items(), key=lambda term: term[1] < 0):
         term = graph.cast(type, factors[0])
         for factor in factors[1:]:

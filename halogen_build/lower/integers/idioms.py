@@ -83,7 +83,7 @@ class Idioms:
     def _distance(self, difference: Node) -> Node | None:
         total = self._exact_sum(difference)
         pair = None if total.constant else self._operands(total, U8, 1, -1)
-        return pair and self._graph.make(Op.ABSD, pair[0].type, pair)
+        return self._graph.make(Op.ABSD, pair[0].type, pair) if pair else None
 
     def _saturated(self, cast: Node) -> Node | None:
         graph, type = self._graph, cast.type

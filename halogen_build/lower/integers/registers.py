@@ -20,7 +20,7 @@ from halogen_build.algebra.graph import Graph, with_range_of
 from halogen_build.algebra.linear import split_constant
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, mask_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import BOOL, I8, I16, I32, U8, U32, U64, Kind, Type
+from halogen_build.ir.types import BOOL, F32, I8, I16, I32, U8, U32, U64, Kind, Type
 from halogen_build.lower.integers.forms import (
     SUMS,
     Sums,
@@ -52,7 +52,7 @@ _LANEWISE = frozenset(
     (
         *(*SUMS, *_LOGIC, Op.SHR, Op.DIV, Op.MOD, Op.DIV_TO_ZERO, Op.MOD_TO_ZERO, Op.MIN, Op.MAX),
         *(Op.ABS, Op.ABSD, Op.SATURATING_ADD, Op.SATURATING_SUB, Op.SELECT, Op.INSTRUCTION),
-        *(Op.BROADCAST, Op.LANES, Op.WITHIN),
+        *(Op.BROADCAST, Op.LANES, Op.WITHIN, Op.FMA, Op.SQRT, Op.FLOOR, Op.CEIL, Op.ROUND),
     )
 )
 # LLVM's name for an instruction on 128-bit registers has the extension that brought it.
@@ -85,9 +85,14 @@ def lanes_by_register(order: Order, lanes: int, size: int) -> list[list[int]]:
 
 def is_computed(node: Node) -> bool:
     """Whether the node is computed register by register, from operands that are too."""
-    if node.op is Op.CAST:
-        return is_splittable(node.type) and is_splittable(node.args[0].type)
-    return node.op in _LANEWISE and is_splittable(node.type)
+    if node.op not in (Op.CAST, Op.REINTERPRET):
+        return node.op in _LANEWISE and _has_registers(node.type)
+    types = node.type, node.args[0].type
+    return all(map(is_splittable, types)) or all(_has_registers(t) and t.bits == 32 for t in types)
+
+
+def _has_registers(type: Type) -> bool:
+    return is_splittable(type.with_kind(Kind.INT) if type.element is F32 else type)
 
 
 class Registers:
@@ -173,9 +178,9 @@ class Registers:
             return [graph.intern(Op.LANES, type, (), each) for each in picks]
         if node.op is Op.WITHIN:
             return self.split(node.args[0])
-        if node.op is Op.CAST:
+        if is_integer_cast(node):
             return self._cast(node)
-        if node.op in SUMS and type.bits > 8 and (registers := self._sum(node)):
+        if node.op in SUMS and type.is_integer and type.bits > 8 and (registers := self._sum(node)):
             return registers
         return self._lanewise(node)
 
@@ -206,14 +211,13 @@ class Registers:
 
     def _compute_mask(self, node: Node, user: Type) -> list[Node]:
         graph, type = self._graph, BOOL.with_lanes(self._filling(user).lanes)
-        if node.type.lanes == 1 or node.op is Op.BROADCAST:
-            scalar = self.whole(node.args[0] if node.op is Op.BROADCAST else node)
-            return [scalar if node.type.lanes == 1 else graph.broadcast(scalar, type.lanes)] * len(
-                self._lanes(user)
-            )
+        if node.type.lanes == 1:
+            return [self.whole(node)] * len(self._lanes(user))
+        if node.op is Op.BROADCAST:
+            return [graph.broadcast(self.whole(node.args[0]), type.lanes)] * len(self._lanes(user))
         if node.op in _LOGIC:
             columns = [self._mask(arg, user) for arg in node.args]
-        elif node.op in _COMPARISONS and is_splittable(compared := node.args[0].type):
+        elif node.op in _COMPARISONS and _has_registers(compared := node.args[0].type):
             if compared.bits != user.bits:
                 ones = (graph.const(compared.with_kind(Kind.INT), each) for each in (-1, 0))
                 return self._mask(graph.lt(graph.cast(user, graph.select(node, *ones)), 0), user)
@@ -330,8 +334,7 @@ class Registers:
         groups, rest = self._products.grouped(total, node.type)
         if not groups:
             return self._short_product(node)
-        others = added(graph, node.type, rest)
-        sums = self._lanewise(others) if others is node else self.split(others)
+        sums = self.split(added(graph, node.type, rest))
         for group in groups:
             sides = (self._interleaved(node.type, side) for side in zip(*group, strict=True))
             sums = [self._dot(type, *row) for row in zip(sums, *sides, strict=True)]
@@ -428,7 +431,7 @@ def _places(graph: Graph, nodes: Sequence[Node]) -> dict[Node, tuple[Stretch, in
             base, offset = split_constant(graph, node.args[0])
             start, size = offset * node.type.bytes, node.type.lanes * node.type.bytes
             rows.setdefault((node.payload, base), []).append((start, start + size, node))
-    places = {}
+    places: dict[Node, tuple[Stretch, int]] = {}
     for (storage, base), loads in rows.items():
         loads.sort(key=lambda load: load[0])
         while loads:

@@ -14,7 +14,7 @@ from itertools import groupby
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_constant
 from halogen_build.algebra.rewrite import substitution
-from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Block,
@@ -25,7 +25,7 @@ from halogen_build.ir.statements import (
     Store,
     with_blocks,
 )
-from halogen_build.ir.types import I16
+from halogen_build.ir.types import I16, Type
 from halogen_build.lower.integers.forms import fits, uncast
 
 _STEPS = 4
@@ -68,7 +68,7 @@ def _are_independent(graph: Graph, stores: list[Store]) -> bool:
     read = [each.sources[0].args[1] for each in stores] + [a for t in targets for a in t.args]
     if depends_of(read) & sum({each.payload.bit for each in targets}):
         return False
-    places = {}
+    places: dict[Storage, tuple[Node, int, Type]] = {}
     for target in targets:
         base, offset = split_constant(graph, target.args[0])
         shape = base, offset % target.type.lanes, target.type

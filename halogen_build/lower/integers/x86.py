@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from halogen_build.algebra.float_ranges import float_range
 from halogen_build.algebra.graph import Graph
-from halogen_build.ir.node import Node, Storage, depends_of, mask_of, storage_of
+from halogen_build.algebra.rewrite import Rewriter
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -26,7 +28,7 @@ from halogen_build.ir.statements import (
     all_values,
     walk,
 )
-from halogen_build.ir.types import I16, U8, U16
+from halogen_build.ir.types import F32, I16, I32, U8, U16
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.integers.forms import is_splittable
@@ -91,10 +93,15 @@ def _of_whole_vectors(context: Context, arrays: list[Storage], values: list[Node
 def _order_for(context: Context, nodes: list[Node], ignored: Sequence[Storage]) -> Order | None:
     target = context.target
     vectors = [node for node in nodes if node.type.lanes > 1 and not node.type.is_bool]
-    computed = list(filter(is_computed, vectors))
-    if any(node.type.is_float for node in vectors) or not any(map(_gains, vectors)):
-        return None
+    computed = list(filter(is_computed, vectors)) or [n for n in vectors if is_splittable(n.type)]
     if not computed or len(vectors) > MOST_VALUES:
+        return None
+    if any(node.type.is_float for node in vectors):
+        # Floats gain only where they come from interleaved pixels, or go to them.
+        has_branches = any(node.op is Op.LIKELY for node in nodes)
+        if has_branches or not any(_channels_of(node) > 2 for node in vectors):
+            return None
+    elif not any(map(_gains, vectors)):
         return None
     largest = max(node.type.lanes * node.type.bytes for node in computed)
     size = min(integer_register_bytes(target), max(largest, BLOCK))
@@ -126,8 +133,16 @@ def _order_for(context: Context, nodes: list[Node], ignored: Sequence[Storage]) 
     return Order(size, max(votes, key=votes.__getitem__, default=1), crosses_blocks, has_vnni)
 
 
+def _channels_of(node: Node) -> int:
+    """How many narrow ones a shuffle interleaves or separates, or 0."""
+    if node.op is not Op.SHUFFLE or not node.type.is_integer or node.type.bits > 16:
+        return 0
+    fewer, more = sorted((node.type.lanes, node.args[0].type.lanes))
+    return more // fewer if more in (2 * fewer, 3 * fewer, 4 * fewer) else 0
+
+
 def _gains(node: Node) -> bool:
-    if node.op is Op.REDUCE:
+    if node.op is Op.REDUCE or _channels_of(node):
         return True
     return node.op is Op.CAST and is_computed(node) and node.type.bits != node.args[0].type.bits
 
@@ -139,9 +154,25 @@ def _selected(context: Context, order: Order | None, reordered: list[Storage], r
     if not order:
         return run
     run = tuple(_unmasked(graph, e, reordered) if isinstance(e, Store) else e for e in run)
+    run = with_computed(graph, run, Rewriter(graph, partial(_through_int32, graph), READS_MEMORY))
     run = with_computed(graph, run, Idioms(graph, _HIGH_HALVES, _AVERAGES).rewrite)
     registers = Registers(graph, order, computed_in(run), reordered)
     return with_computed(graph, run, registers.whole, registers.for_target)
+
+
+def _through_int32(graph: Graph, cast: Node) -> Node:
+    """Floats convert to and from lanes of their own width."""
+    if cast.op is not Op.CAST or F32 not in (cast.type.element, cast.args[0].type.element):
+        return cast
+    value, type = cast.args[0], cast.type
+    if is_splittable(value.type) and value.type.bits < 32:
+        return graph.cast(type, graph.cast(I32, value))
+    if not is_splittable(type) or type.bits == 32 or type.is_signed:
+        return cast
+    low, high, may_be_nan = float_range(value)
+    value = graph.max(value, 0) if low < 0 or may_be_nan else value
+    whole = graph.cast(I32, graph.min(value, type.max) if high > type.max else value)
+    return graph.cast(type, graph.intern(Op.WITHIN, whole.type, (whole,), (0, type.max)))
 
 
 def _unmasked(graph: Graph, store: Store, reordered: list[Storage]) -> Store:

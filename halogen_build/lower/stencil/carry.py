@@ -31,7 +31,7 @@ def as_bits(graph: Graph, value: Node) -> Node:
 
 def _narrow_factors(nodes: Iterable[Node]) -> set[Node]:
     """Multiplications widen their own operands, and take neighbours from memory in pairs."""
-    found = set()
+    found: set[Node] = set()
     for node in nodes:
         if (
             node.op is Op.MUL

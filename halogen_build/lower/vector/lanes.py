@@ -241,15 +241,15 @@ class Lanes:
     def _upsampled(self, load: Node) -> Node | None:
         """f[x / 2] as f[x0 / 2 + i] in the even lanes, and f[(x0 + 1) / 2 + i] in the odd ones."""
         graph, offset, half = self._graph, load.args[0], self._width // 2
-        terms = split_by(graph, offset, self._bit)[0]
-        if list(terms.values()) != [1] or self.mask.constant != 1 or self._width % 2 or half < 2:
+        if load.type.bits > 16 or self.mask.constant != 1 or self._width % 2 or half < 2:
             return None
-        (atom,) = terms
-        is_halved = atom.op is Op.DIV and atom.args[1].constant == 2 and load.type.bits <= 16
-        if not is_halved or self._stride(atom.args[0]) is not graph.index(1):
+        if offset.depends & READS_MEMORY or self._stride(offset):
             return None
-        second = substitution(graph, {self._lane: graph.index(1)})(offset)
-        starts, type = (self._at_first_lane(offset), second), load.type.with_lanes(half)
+        lanes = (graph.add(graph.mul(self._lane, 2), parity) for parity in (0, 1))
+        offsets = [substitution(graph, {self._lane: each})(offset) for each in lanes]
+        if any(self._stride(each) is not graph.index(1) for each in offsets):
+            return None
+        starts, type = map(self._at_first_lane, offsets), load.type.with_lanes(half)
         halves = [graph.intern(Op.LOAD, type, (start,), load.payload) for start in starts]
         return graph.shuffle(halves, (i // 2 + i % 2 * half for i in range(self._width)))
 

@@ -91,8 +91,8 @@ class _Narrower:
                     result = graph.cast(node.type, self._as(type, node, half))
         elif _is_wide(args[0].type):
             if node.op is Op.CAST and node.type.is_integer and (half := self._low_half(args[0])):
-                exact = _type_for(args[0])
-                result = graph.cast(node.type, self._as(exact, args[0], half) if exact else half)
+                type = _type_for(args[0])
+                result = graph.cast(node.type, self._as(type, args[0], half) if type else half)
             elif node.op in _COMPARISONS and (type := _type_for(*args)):
                 exact = self._exactly(type, args)
                 result = graph.binary(node.op, *exact) if exact else result
@@ -116,7 +116,7 @@ class _Narrower:
             if halves and op is Op.MUL and args[1].constant is None and _type_for(*args) is I16:
                 # With the factors' ranges, a wider sum can take the product back.
                 return graph.cast(U16, graph.mul(*map(partial(self._as, I16), args, halves)))
-            return halves and graph.make(op, U16, halves)
+            return graph.make(op, U16, halves) if halves else None
         type = None
         if op in _BY_VALUE or op is Op.ABS:
             type = _type_for(*args) if op in (Op.ABS, Op.ABSD) else _type_for(node, *args)

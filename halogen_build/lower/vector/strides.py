@@ -13,15 +13,25 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.algebra.linear import split_constant
+from halogen_build.algebra.linear import split_constant, terms_of
 from halogen_build.algebra.rewrite import Rewriter
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, mask_of, storage_of
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Block, Statement, Store, with_blocks, with_values
+from halogen_build.ir.statements import (
+    Block,
+    For,
+    LoopStyle,
+    Prefetch,
+    Statement,
+    Store,
+    with_blocks,
+    with_values,
+)
 from halogen_build.ir.types import I32, I64
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import has_wide_permutes
+from halogen_build.lower.unroll import copies
 from halogen_build.lower.vector.channels import still_interleaved
 from halogen_build.lower.vector.lanes import first_lanes, lane_numbers, masked
 from halogen_build.lower.vector.transpose import column, is_wide_square
@@ -30,6 +40,7 @@ from halogen_build.support.target import Target, TargetArch
 _MOST_ELEMENTS = 4096
 # A load may fetch this many elements for each that it uses.
 _MOST_WASTE = 8
+_SHORT_BODY = 24
 
 _Writes = list[tuple[Node, Node]]  # A target, and the value for it.
 
@@ -70,7 +81,9 @@ def _pattern_of(graph: Graph, access: Node) -> tuple[_Pattern, int]:
 def densify_strides(context: Context, block: Block) -> Block:
     graph = context.graph
     block = tuple(
-        with_blocks(each, lambda inner: densify_strides(context, inner)) for each in block
+        with_blocks(each, lambda inner: densify_strides(context, inner))
+        for statement in block
+        for each in _with_gaps_filled(context, statement)
     )
     values = [value for statement in block for value in statement.values()]
     if not any(node.op is Op.STRIDED for node in _reads(values)):
@@ -102,6 +115,27 @@ def densify_strides(context: Context, block: Block) -> Block:
         else with_values(each, rewrite)
         for each in block
     )
+
+
+def _with_gaps_filled(context: Context, loop: Statement) -> Block:
+    """Unrolls `for r < 8: ... g[8x + r]`, whose steps can then share their loads and shuffles."""
+    if not isinstance(loop, For) or loop.style is not LoopStyle.SERIAL or loop.interior:
+        return (loop,)
+    graph, steps = context.graph, loop.extent.constant
+    stores = tuple(each for each in loop.body if not isinstance(each, Prefetch))
+    if not steps or steps > _MOST_WASTE or not all(isinstance(each, Store) for each in stores):
+        return (loop,)
+    nodes = list(_reads([source for each in stores for source in each.values()]))
+    fills_gaps = any(
+        node.op is Op.STRIDED
+        and steps <= node.payload[1] <= _MOST_WASTE
+        and terms_of(node.args[0])[0].get(graph.symbol(loop.symbol)) == 1
+        for node in nodes
+    )
+    if not fills_gaps or len(nodes) > _SHORT_BODY or context.options.literal:
+        return (loop,)
+    first = copies(context, loop, 1)
+    return first + copies(context, replace(loop, body=stores), steps)[len(stores) :]
 
 
 def _reads(values: Sequence[Node]) -> Iterator[Node]:
