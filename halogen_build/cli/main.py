@@ -8,6 +8,7 @@ import click
 
 from halogen_build.support.collector import tune_collector_for_a_command
 
+_INTERRUPTED = 130  # What a shell reports for a process that Ctrl-C has ended.
 _COMMANDS = (
     "new",
     "build",
@@ -45,6 +46,9 @@ class _LazyGroup(click.Group):
             if advice := advice_for(error, _COMMANDS):
                 raise click.UsageError(f"{error.format_message()}\n{advice}", error.ctx) from None
             raise
+        except KeyboardInterrupt:  # click would give 1, which is the status of a finding.
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
