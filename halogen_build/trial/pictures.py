@@ -14,12 +14,15 @@ import numpy
 
 from halogen_build.frontend.buffer_memory import Array
 from halogen_build.support.errors import HalideError
+from halogen_build.trial.netpbm import decode_netpbm
 
 MOST_CHANNELS = 4
 _SIGNATURES = {
     "PNG": (b"\x89PNG\r\n\x1a\n",),
     "JPEG": (b"\xff\xd8\xff",),
     "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "PGM": (b"P5",),
+    "PPM": (b"P6",),
 }
 _PNG_DEPTH_OFFSET = 24
 _ORIENTATION_TAG = 274
@@ -55,10 +58,12 @@ def format_of(data: bytes) -> str | None:
 
 def decode(data: bytes, format: str | None = None, most_pages: int | None = None) -> Picture:
     """Any format that Pillow knows. Only a TIFF has more than one page."""
+    notes: list[str] = []
     if format_of(data) == "TIFF":
         return _decode_tiff(data, most_pages)
+    if format_of(data) in ("PGM", "PPM"):
+        return Picture(decode_netpbm(data, notes)[None], notes)
     with library("PIL.Image").open(BytesIO(data), formats=format and [format]) as image:
-        notes = []
         if image.format == "PNG" and _is_beyond_pillow(image, data[_PNG_DEPTH_OFFSET]):
             pixels = library("imagecodecs").png_decode(data)
         elif image.has_transparency_data and image.mode not in ("LA", "RGBA"):

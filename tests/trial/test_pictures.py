@@ -61,6 +61,18 @@ def test_every_bit_is_kept(channels, dtype):
         same(page(encode(pixels[None], format)), pixels)
 
 
+@pytest.mark.parametrize("stored", ["u1", ">u2"])
+@pytest.mark.parametrize(("kind", "channels"), [(5, 1), (6, 3)])
+def test_pgm_and_ppm(kind, channels, stored):
+    pixels = samples(channels, np.dtype(stored).name)
+    header = f"P{kind}\n# 1 2\n7 5\n{np.iinfo(stored).max}\n".encode()
+    same(page(header + pixels.astype(stored).tobytes()), pixels)
+
+
+def test_the_maximum_of_a_pgm_is_white():
+    same(page(b"P5 3 1 15\n\0\n\x0f").ravel(), np.array([0, 170, 255], np.uint8))
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"byteorder": ">"}, {"compression": "lzw"}, {"tile": (16, 16), "bigtiff": True}]
 )
@@ -153,8 +165,11 @@ def objects():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "is not a PNG, JPEG, TIFF or .npy file"),
-        (saved(Image.new("RGB", (2, 2)), "BMP"), "is not a PNG, JPEG, TIFF or .npy file"),
+        (b"", "is not a PNG, JPEG, TIFF, binary PGM or PPM, or .npy file"),
+        (
+            saved(Image.new("RGB", (2, 2)), "BMP"),
+            "is not a PNG, JPEG, TIFF, binary PGM or PPM, or .npy file",
+        ),
         (png(samples(3, np.uint8), 8)[:90], "Cannot read file as PNG"),
         (png(samples(3, np.uint16), 16)[:150], "Cannot read file as PNG"),
         (saved(Image.fromarray(noise((64, 64), np.uint8)), "JPEG")[:-400], "truncated"),
@@ -162,6 +177,10 @@ def objects():
         (tiff(samples(3, np.uint8), photometric="cielab"), "colour space CIELAB"),
         (tiff(samples(5, np.uint8), photometric="minisblack", planarconfig="contig"), "5 channels"),
         (objects(), "Object arrays"),
+        (b"P6 2 2 255\n" + bytes(11), "as PPM: it is cut short"),
+        (b"P5 2 x 255\n", "as PGM: its header is damaged"),
+        (b"P5 1 1 0\n\0", "1x1 pixels from 0 to 0"),
+        (b"P5 1 1 3\n\4", "above its maximum of 3"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
