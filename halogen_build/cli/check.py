@@ -14,7 +14,7 @@ from halogen_build.cli.failures import exits_on_failure
 
 
 @click.command("check")
-@click.argument("words", metavar="[FILE] [INPUT=VALUE]...", nargs=-1)
+@click.argument("words", metavar="[FILE] [NAME=VALUE]...", nargs=-1)
 @click.option(
     "-g", "--generator", "names", metavar="NAME", multiple=True, help="One to check. Default: all."
 )
@@ -64,8 +64,8 @@ def command(
     other machines through QEMU. A wrong value, a crash or a size that only the schedule refuses
     gives status 1, with the smallest failing size and the directive responsible.
 
-    FILE defaults to halogen.toml. INPUT=VALUE sets a scalar, and INPUT=LOW..HIGH the range of a
-    buffer's noise. -g, -t, -P and --size may be repeated.
+    FILE defaults to halogen.toml. NAME=VALUE sets a scalar or a param, and NAME=LOW..HIGH the range
+    of a buffer's noise. -g, -t, -P and --size may be repeated.
 
     \b
     Examples:

@@ -18,7 +18,8 @@ from halogen_build.cli.cells import Cell
 from halogen_build.cli.failures import describe_failure
 from halogen_build.cli.generators import generators_in, require_known, run_generator
 from halogen_build.cli.plan import Request, plan
-from halogen_build.frontend.generator_file import start_run
+from halogen_build.frontend.generator import Generator
+from halogen_build.frontend.generator_file import accepts_param, start_run
 from halogen_build.frontend.naming import naming_scope
 from halogen_build.pipeline.program import Program
 from halogen_build.support.errors import HalideError
@@ -34,6 +35,7 @@ from halogen_build.trial.arguments import parse_scalar
 from halogen_build.trial.emulation import CannotRunError, require_tools
 
 _EMULATED_BY_DEFAULT = ("arm-64-linux", "arm-32-linux")
+_Question = Callable[[type[Generator], Cell], list[str]]
 
 
 class Options(NamedTuple):
@@ -43,35 +45,54 @@ class Options(NamedTuple):
 
 
 def plan_checks(request: Request, options: Options) -> list[Cell]:
-    """Each variant of a library that chooses at run time is a cell of its own."""
+    """A NAME=VALUE that names a param counts as -P."""
     if not hasattr(os, "fork"):
         raise HalideError("halogen check needs fork, which this system lacks.")
     file = request.file or os.curdir
     if not (request.targets or os.path.isdir(file) or file.lower().endswith(".toml")):
         others = (each for each in _EMULATED_BY_DEFAULT if each != get_host_target().platform)
         request = request._replace(targets=["host", *others])
-    variants = (
-        cell._replace(target=target) for cell in plan(request) for target in cell.target.split(",")
-    )
-    cells = list({(cell.library, cell.target): cell for cell in variants}.values())
-    if options.inputs:
-        firsts = {cell.library: cell for cell in reversed(cells)}.values()
-        names = [name for cell in firsts for name in Worker(partial(_input_names, cell)).result()]
-        for name in options.inputs:
-            require_known(name, dict.fromkeys(names), "input")
+    cells = _variants(request)
+    if not (given := options.inputs):
+        return cells
+    params = _ask(cells, lambda generator, _: [k for k in given if accepts_param(generator, k)])
+    if params:
+        settings = [*request.params, *(f"{key}={given[key]}" for key in params)]
+        cells = _variants(request._replace(params=settings))
+    names = _ask(cells, _input_names)
+    for name in given:
+        require_known(name, names | params, "input")
     return cells
 
 
-def _input_names(cell: Cell) -> list[str]:
-    os.dup2(2, 1)
-    try:
-        generators = generators_in(cell.file)
-        require_known(cell.generator, generators)
-        with naming_scope():
-            run = start_run(generators[cell.generator], Target(cell.target), cell.params)
-            return [each.name() for each in run.inputs()]
-    except Exception as error:
-        raise HalideError(describe_failure(error)) from None
+def _variants(request: Request) -> list[Cell]:
+    """Each variant of a library that chooses at run time is a cell of its own."""
+    variants = (
+        cell._replace(target=target) for cell in plan(request) for target in cell.target.split(",")
+    )
+    return list({(cell.library, cell.target): cell for cell in variants}.values())
+
+
+def _ask(cells: Sequence[Cell], question: _Question) -> dict[str, None]:
+    """The names that any library's generator gives, each asked in a process of its own."""
+
+    def answer(cell: Cell) -> list[str]:
+        os.dup2(2, 1)
+        try:
+            generators = generators_in(cell.file)
+            require_known(cell.generator, generators)
+            return question(generators[cell.generator], cell)
+        except Exception as error:
+            raise HalideError(describe_failure(error)) from None
+
+    firsts = {cell.library: cell for cell in reversed(cells)}.values()
+    return {name: None for cell in firsts for name in Worker(partial(answer, cell)).result()}
+
+
+def _input_names(generator: type[Generator], cell: Cell) -> list[str]:
+    with naming_scope():
+        run = start_run(generator, Target(cell.target), cell.params)
+        return [each.name() for each in run.inputs()]
 
 
 def run_checks(

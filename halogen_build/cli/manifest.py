@@ -62,7 +62,7 @@ def _parse(path: str) -> dict[str, Any]:
         with open(path, encoding="utf-8-sig") as file:
             return tomllib.loads(text := file.read())
     except OSError as error:
-        hint = "Name a generator file, as in `halogen build blur.py`, or write a halogen.toml."
+        hint = "Name a generator file, such as blur.py, or write a halogen.toml."
         raise HalideError(f"Cannot read {path}: {error.strerror}.", hint=hint) from None
     except UnicodeDecodeError:
         raise HalideError(f"{path} is not UTF-8, as TOML must be.") from None

@@ -46,7 +46,7 @@ def command(
     output: str | None,
     as_json: bool,
 ) -> None:
-    """Time schedules on this machine, and write the quickest as Python.
+    """Time schedules on this machine, and write the quickest.
 
     Ctrl-C keeps the best so far.
 

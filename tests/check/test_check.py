@@ -169,6 +169,12 @@ def test_a_target_that_cannot_run_is_not_run(tmp_path):
     assert "--require-all" in refusal("check", "--require-all", **bare)
 
 
+def test_a_param_is_set_as_a_scalar_is(tmp_path):
+    text = RAMP.replace("vectorize(x, 8)", "vectorize(x, self.step, hl.TailStrategy.RoundUp)")
+    file = write(tmp_path / "ramp.py", text)
+    assert "a multiple of 6" in halogen("check", file, "step=6", "-t", "host", status=1).stdout
+
+
 def test_a_hang_is_a_finding(tmp_path):
     # The definitions need one point, and the schedule computes fifty million.
     source = """
