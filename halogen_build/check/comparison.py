@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from halogen_build.analysis.calls import algorithm_terms, branches_of, reachable_functions
-from halogen_build.check.operands import UNWRITTEN
+from halogen_build.analysis.calls import branches_of, reachable_functions
 from halogen_build.check.shapes import Shapes
 from halogen_build.frontend.buffer_memory import Array
 from halogen_build.ir.ops import Op
-from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.program import Program
+from halogen_build.trial.agreement import UNWRITTEN, differences, terms_behind
 
 Results = Sequence[Array]
 
@@ -26,7 +25,7 @@ _ENOUGH_TO_TELL = 16
 class Comparison:
     def __init__(self, program: Program) -> None:
         functions = reachable_functions(program.outputs)
-        terms = list(postorder(term for each in functions for term in algorithm_terms(each)))
+        terms = terms_behind(program.outputs)
         self._has_floats = any(term.type.is_float for term in terms)
         self._has_math = any(term.op is Op.MATH for term in terms)
         self._regroups = any(
@@ -87,14 +86,5 @@ def _count(got: Results, wanted: Results, margin: float, steps: int = 0) -> int:
 
 
 def _differs(got: Array, wanted: Array, margin: float, steps: int = 0) -> Array:
-    """Floats may differ by the margin, and integers by the steps."""
-    got, wanted = np.atleast_1d(got, wanted)
-    if wanted.dtype.kind != "f" and not steps:
-        return np.asarray(got != wanted)
-    ours, theirs = got.astype(np.float64), wanted.astype(np.float64)
-    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-    if wanted.itemsize == 8 and margin == _CLOSE:
-        margin **= 2
-    limit = margin * largest if wanted.dtype.kind == "f" else steps
-    with np.errstate(all="ignore"):
-        return ~np.isclose(ours, theirs, rtol=0, atol=limit, equal_nan=True)
+    is_finer = wanted.itemsize == 8 and margin == _CLOSE  # A float64 has twice the digits.
+    return differences(got, wanted, margin**2 if is_finer else margin, steps)

@@ -16,13 +16,13 @@ from halogen_build.interpret.arithmetic import cast, from_stored, to_stored
 from halogen_build.interpret.evaluate import Image, evaluate
 from halogen_build.interpret.expressions import Timing
 from halogen_build.pipeline.parameter import Parameter
+from halogen_build.trial.agreement import UNWRITTEN
 from halogen_build.trial.guard_pages import guarded_empty
+from halogen_build.trial.samples import WIDEST_NOISE
 
 Ranges: TypeAlias = Mapping[str, tuple[Number, Number]]  # Of the noise, by the input's name.
 
-UNWRITTEN = 77
 _JUNK = 107
-_WIDEST_NOISE = 4095  # Integers of over 16 bits are often counts or coordinates.
 
 
 class Operands:
@@ -95,6 +95,6 @@ def _noise(image: Parameter, shape: tuple[int, ...], ranges: Ranges, random: Gen
         values = np.atleast_1d(random.uniform(low, high, shape))
         return to_stored(type, cast(type, values)).reshape(shape)
     dtype = dtype_of(type)
-    usual = (0, _WIDEST_NOISE) if dtype.kind == "u" else (-_WIDEST_NOISE, _WIDEST_NOISE)
+    usual = (0, WIDEST_NOISE) if dtype.kind == "u" else (-WIDEST_NOISE, WIDEST_NOISE)
     low, high = ranges.get(image.name, usual if type.bits > 16 else (type.min, type.max))
     return np.asarray(random.integers(int(low), int(high), shape, dtype, endpoint=True))

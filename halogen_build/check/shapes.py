@@ -24,9 +24,9 @@ class Shapes:
     def __init__(self, signature: Signature, case: Case, query: Callable[..., None]) -> None:
         """`query` is the pipeline with a plain schedule, so that the schedule has no say."""
         self.signature, self._case = signature, case
-        self._known, others = Known(signature.target), dict(case.scalars)
+        others = dict(case.scalars)
         self.scalars = {each: others.get(each.name, n) for each, n in signature.scalars.items()}
-        self._known.scalars = self.scalars
+        self._known = Known(signature.target, self.scalars)
         self.spans: dict[Parameter, list[Span]] = {}
         # An input that is read sideways, as in a rotation, never settles from the outputs' shape.
         if not self._settle(query, is_turned=False) and signature.rank > 1:

@@ -13,7 +13,7 @@ from halogen_build.frontend.buffer_memory import Array
 from halogen_build.frontend.generator_values import parse_value
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.support.errors import HalideError
-from halogen_build.trial.layout import Known, extents_of, new_buffer
+from halogen_build.trial.layout import Known, extents_of, new_buffer, size_hint
 from halogen_build.trial.samples import fill_with_noise, sample_scalar
 from halogen_build.trial.sizes import OutputSizes, covers
 from halogen_build.trial.subject import Box, Subject
@@ -46,8 +46,7 @@ class Arguments:
         self.buffers: dict[Parameter, Buffer] = {}
         self.regions: dict[Parameter, Box] = {}  # An output's buffer may hold more than this.
         self.notes: list[str] = []
-        self._known = Known(subject.target)
-        self._known.scalars = self.scalars
+        self._known = Known(subject.target, self.scalars)
 
     def set_scalar(self, parameter: Parameter, text: str | None) -> None:
         """With no text it takes its estimate."""
@@ -137,10 +136,9 @@ class Arguments:
             peers = (each for other, each in sized if len(other.dims or ()) == rank)
             # It grows later, if the outputs need more.
             return next((each[d] for each in peers if d < len(each)), None) or 1
-        example = "x".join((["1920", "1080", "3"] + ["1"] * d)[: len(image.dims or ())])
         raise HalideError(
             f"The input {image.name} has no estimate for dimension {d}.",
-            hint=f"Give its size, as in --size {image.name}={example}, or give it an estimate.",
+            hint=size_hint(image.name, len(image.dims or ()), (1920, 1080, 3)),
         )
 
     def _is_estimated(self, buffer: Parameter) -> bool:

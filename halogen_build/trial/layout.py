@@ -20,9 +20,10 @@ _MOST_PADDING = 4096  # Elements, after a row whose stride is constrained by rou
 class Known(Estimates):
     """Evaluates terms with the arguments chosen so far, and the others at their estimates."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, scalars: dict[Parameter, float] | None = None) -> None:
+        """`scalars` is shared, so that it can be added to."""
         super().__init__(target)
-        self.scalars: dict[Parameter, float] = {}
+        self.scalars = {} if scalars is None else scalars
         self.boxes: dict[Parameter, list[Span]] = {}
         self.strides: dict[tuple[Parameter, int], int] = {}
 
@@ -106,3 +107,9 @@ def extents_of(box: Sequence[Span]) -> list[int]:
 
 def size_text(extents: Sequence[int]) -> str:
     return "x".join(map(str, extents)) or "one value"
+
+
+def size_hint(name: str, rank: int, example: Sequence[int]) -> str:
+    """For a buffer whose size nothing tells."""
+    extents = [*example, *[1] * rank][:rank]
+    return f"Give its size, as in --size {name}={size_text(extents)}, or give it an estimate."

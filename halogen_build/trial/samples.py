@@ -3,28 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy
-from numpy.typing import NDArray
 
-from halogen_build.analysis.calls import algorithm_terms, reachable_functions
 from halogen_build.autoschedule.bodies import output_region
 from halogen_build.autoschedule.estimates import Estimates
+from halogen_build.frontend.buffer_memory import Array
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import Kind, Type
-from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target
+from halogen_build.trial.agreement import UNWRITTEN, differences, terms_behind
 from halogen_build.trial.layout import Known, new_buffer
 
-Array = NDArray[Any]
-_LARGEST_SAMPLE = 4095  # Wider integers are often counts or coordinates.
+WIDEST_NOISE = 4095  # Wider integers are often counts or coordinates.
 _ROUNDING = 1e-3  # Of an output's largest value.
-_UNWRITTEN = 77
 
 
 class Samples:
@@ -47,12 +43,11 @@ class Samples:
             buffers = [new_buffer(each, box, known) for each in output.output_buffers]
             self.arguments += buffers
             self.results += map(numpy.asarray, buffers)
-        terms = (term for each in reachable_functions(outputs) for term in algorithm_terms(each))
-        self._has_floats = any(term.type.is_float for term in postorder(terms))
+        self._has_floats = any(term.type.is_float for term in terms_behind(outputs))
 
     def clear_results(self) -> None:
         for array in self.results:
-            array[...] = _UNWRITTEN
+            array[...] = UNWRITTEN
 
     def agree_with(self, expected: Sequence[Array]) -> bool:
         pairs = zip(self.results, expected, strict=True)
@@ -78,14 +73,11 @@ def fill_with_noise(array: Array, type: Type, random: numpy.random.Generator) ->
     if type.is_float:
         array[...] = random.random(array.shape)
     else:
-        array[...] = random.integers(0, min(type.max, _LARGEST_SAMPLE), array.shape, endpoint=True)
+        array[...] = random.integers(0, min(type.max, WIDEST_NOISE), array.shape, endpoint=True)
 
 
 def agree(got: Array, wanted: Array, has_floats: bool) -> bool:
     """Exactly, or where the pipeline has floats, but for their rounding."""
     if not has_floats or numpy.array_equal(got, wanted):
         return numpy.array_equal(got, wanted)
-    exact = wanted.astype(float)
-    largest = numpy.abs(exact[numpy.isfinite(exact)]).max(initial=0)
-    margin = _ROUNDING * largest if wanted.dtype.kind == "f" else wanted.dtype.kind != "b"
-    return numpy.allclose(got.astype(float), exact, rtol=0, atol=margin, equal_nan=True)
+    return not differences(got, wanted, _ROUNDING, steps=wanted.dtype.kind != "b").any()

@@ -9,7 +9,7 @@ from functools import partial
 from halogen_build.autoschedule.indices import Span, length
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.support.errors import HalideError
-from halogen_build.trial.layout import Known, extents_of, size_text
+from halogen_build.trial.layout import Known, extents_of, size_hint, size_text
 from halogen_build.trial.subject import Box, Subject
 
 # A probe moves a point this far along an output, over inputs so large that no clamp hides it.
@@ -118,10 +118,9 @@ class OutputSizes:
         if answer and (extent := length(answer[buffer][d])) > 1:
             return extent
         name = (self._subject.output_of(buffer) or buffer).name
-        example = "x".join((["640", "480", "3"] + ["1"] * d)[: len(buffer.dims or ())])
         raise HalideError(
             f"Nothing tells the extent of {name} in dimension {d}.",
-            hint=f"Give its size, as in --size {name}={example}, or give it an estimate.",
+            hint=size_hint(name, len(buffer.dims or ()), (640, 480, 3)),
         )
 
     def _fits(self, outputs: Mapping[Parameter, Box]) -> bool:

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 
 from halogen_build.frontend.autoscheduling import apply_schedule
 from halogen_build.frontend.buffer import Buffer
+from halogen_build.frontend.buffer_memory import Array
 from halogen_build.frontend.generator_run import GeneratorRun
 from halogen_build.frontend.programs import Interface
 from halogen_build.pipeline.function import Function
@@ -16,7 +17,7 @@ from halogen_build.support.target import Target, TargetFeature
 from halogen_build.toolchain.compile import load_compiler
 from halogen_build.toolchain.jit import compile_for_loading, load_compiled
 from halogen_build.trial.isolation import Sandbox, within
-from halogen_build.trial.samples import Array, Samples
+from halogen_build.trial.samples import Samples
 from halogen_build.trial.timing import time_calls
 
 _SECONDS_IN_A_TURN = 0.003
