@@ -47,6 +47,17 @@ def counted_and_largest():
     return f
 
 
+def triangle():
+    """Its where clause leaves most rows with no steps, and with no place in memory."""
+    image, totals, f = picture(I32), hl.Func(), hl.Func()
+    r = hl.RDom([(0, image.width()), (0, 3000)])
+    r.where(r.y < r.x)
+    totals[x] = 0
+    totals[r.y] += image[r.x, 0]
+    f[x, y] = totals.compute_root()[x]
+    return f
+
+
 def regrouped_floats():
     (image, r), total, f = along(U8), hl.Func(), hl.Func()
     total[()] += hl.f32(image[r.x, 0])
@@ -165,6 +176,14 @@ def test_the_largest_float_is_that_of_the_serial_order(is_swapped):
     assert np.asarray(f.realize([7])).tobytes() == expected.tobytes()
 
 
+def test_a_regrouped_minimum_of_nothing_leaves_a_nan():
+    f, r = hl.Func(), hl.RDom([(0, scalar(I32, 0))])
+    f[y] = float("nan")
+    f[y] = hl.min(f[y], hl.f32(r.x))
+    f.update().atomic().vectorize(r.x, 8)
+    assert np.isnan(f.realize([2])).all()
+
+
 @pytest.mark.parametrize("side", [9, 301])
 @pytest.mark.parametrize("is_unrolled", [False, True])
 def test_a_histogram_adds_up_its_copies_into_the_bins_that_exist(side, is_unrolled):
@@ -194,6 +213,7 @@ def test_a_histogram_has_copies_of_its_bins():
     (of_each_row, (hl.minimum, U8), HOST),
     (of_each_row, (hl.maximum, F32), AVX2, ARM_64),
     (counted_and_largest, HOST),
+    (triangle, AVX2),
     (regrouped_floats, AVX2),
     (factored, HOST, ARM_64),
     (running, (plus, I32), AVX2, ARM_64),

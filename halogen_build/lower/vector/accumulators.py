@@ -2,7 +2,7 @@
 
     for r: f[x] += g[x + r]   ->   a = f[x]; for r: a += g[x + r]; f[x] = a
 
-It expects vectorized code. An accumulator is an array on the stack, which LLVM puts in registers.
+It expects vectorized code.
 """
 
 from __future__ import annotations
@@ -11,12 +11,9 @@ from dataclasses import replace
 
 from halogen_build.algebra.rewrite import Rewriter, guarded
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of, storage_of
-from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
-    Allocate,
     Block,
     For,
-    Free,
     If,
     LoopStyle,
     Statement,
@@ -28,6 +25,7 @@ from halogen_build.ir.statements import (
 )
 from halogen_build.lower.context import Context
 from halogen_build.lower.loops import shifted
+from halogen_build.lower.vector.variables import stand_in_for, with_variables
 
 
 def keep_accumulators_in_registers(context: Context, block: Block) -> Block:
@@ -139,15 +137,7 @@ def _around(context: Context, loop: For, before: list[Statement]) -> Block:
     varying = bound_in((loop,)) | READS_MEMORY
     if any(arg.depends & varying for target in targets for arg in target.args):
         return ()
-    storages = [
-        graph.new_storage(f"{storage_of(t).name}.accumulator", t.type.element) for t in targets
-    ]
-    for storage, target in zip(storages, targets, strict=True):
-        storage.size, storage.low, storage.high = target.type.lanes, target.low, target.high
-    places = tuple(
-        graph.intern(Op.LOAD, t.type, (graph.zero,), s)
-        for t, s in zip(targets, storages, strict=True)
-    )
+    places = tuple(stand_in_for(graph, target, "accumulator") for target in targets)
     relocate = Rewriter(graph, mask=READS_MEMORY, known=dict(zip(targets, places, strict=True)))
     relocated = relocate.block((loop,))
     written = sum({storage_of(target).bit for target in targets})
@@ -155,11 +145,10 @@ def _around(context: Context, loop: For, before: list[Statement]) -> Block:
         return ()  # A target is also read in another form, such as a permutation.
     starts = _take_starts(before, targets, written)
     unknown = tuple(each for each in targets if each not in _targets(starts))
-    return (
-        *(Allocate(each, graph.index(each.size or 1), on_stack=True) for each in storages),
+    body = (
         *([Store(tuple(map(relocate, unknown)), unknown)] if unknown else []),
         *relocate.block(starts),
         *relocated,
         Store(tuple(targets), places, stores[0].name),
-        *map(Free, storages),
     )
+    return with_variables(graph, places, body)

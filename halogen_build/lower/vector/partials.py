@@ -15,10 +15,8 @@ from halogen_build.algebra.updates import identity_of
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
-    Allocate,
     Block,
     For,
-    Free,
     If,
     LoopStyle,
     Statement,
@@ -28,8 +26,10 @@ from halogen_build.ir.statements import (
     walk,
     with_blocks,
 )
+from halogen_build.ir.types import BOOL
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
+from halogen_build.lower.vector.variables import new_variable, with_variables
 
 _SMALLEST_REGISTER = 16
 
@@ -95,9 +95,8 @@ def _deferred(context: Context, run: Block, totals: _Totals) -> Block:
         lanes = _lanes_for(context, vectors, op)
         if lanes == 1:
             return run
-        storage = graph.new_storage(f"{target.payload.name}.accumulator", target.type)
-        storage.size = lanes
-        place = graph.intern(Op.LOAD, target.type.with_lanes(lanes), (graph.zero,), storage)
+        name = f"{target.payload.name}.accumulator"
+        place = new_variable(graph, name, target.type.with_lanes(lanes))
         places.append(place)
         starts.append(graph.const(place.type, identity_of(op, target.type)))
         results.append(graph.binary(op, target, graph.intern(Op.REDUCE, target.type, (place,), op)))
@@ -107,16 +106,19 @@ def _deferred(context: Context, run: Block, totals: _Totals) -> Block:
             vector = graph.intern(Op.REDUCE, place.type, (vector,), op)
         return graph.binary(op, place, vector)
 
+    # A place that no step would have updated may not exist.
+    has_stepped = new_variable(graph, f"{stores[0].name}.stepped", BOOL)
+
     def change(statement: Statement) -> Block:
         if not isinstance(statement, Store):
             return (statement,)
         sources = tuple(map(step, places, (op for _, op in totals), _vectors_of(statement)))
-        return (replace(statement, targets=tuple(places), sources=sources),)
+        stepping = replace(statement, targets=tuple(places), sources=sources)
+        return stepping, Store((has_stepped,), (graph.true,))
 
-    return (
-        *(Allocate(p.payload, graph.index(p.type.lanes), on_stack=True) for p in places),
-        Store(tuple(places), tuple(starts)),
+    body = (
+        Store((*places, has_stepped), (*starts, graph.false)),
         *transform(run, change),
-        replace(stores[0], sources=tuple(results)),
-        *(Free(place.payload) for place in places),
+        If(has_stepped, (replace(stores[0], sources=tuple(results)),)),
     )
+    return with_variables(graph, (*places, has_stepped), body)

@@ -10,13 +10,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from halogen_build.algebra.rewrite import Rewriter, guarded, substitution
-from halogen_build.ir.node import READS_MEMORY, Node, depends_of, storage_of
-from halogen_build.ir.ops import Op
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.statements import (
-    Allocate,
     Block,
     For,
-    Free,
     LoopStyle,
     Statement,
     Store,
@@ -24,6 +21,7 @@ from halogen_build.ir.statements import (
 )
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
+from halogen_build.lower.vector.variables import stand_in_for, with_variables
 
 _MOST_KEPT = 16
 
@@ -54,14 +52,8 @@ def _forwarded(context: Context, loop: For, stores: list[Store]) -> Block:
             origins[read], access = access, read
     if not 0 < len(origins) <= _MOST_KEPT:
         return (loop,)
-
-    def register(access: Node) -> Node:
-        storage = graph.new_storage(f"{storage_of(access).name}.carried", access.type.element)
-        storage.size, storage.low, storage.high = access.type.lanes, access.low, access.high
-        return graph.intern(Op.LOAD, access.type, (graph.zero,), storage)
-
-    kept = {read: register(read) for read in origins}
-    written = {each: register(each) for each in origins.values() if each not in kept}
+    kept = {read: stand_in_for(graph, read, "carried") for read in origins}
+    written = {e: stand_in_for(graph, e, "carried") for e in origins.values() if e not in kept}
     forward = Rewriter(graph, mask=READS_MEMORY, known=kept)
 
     def with_copies(store: Store) -> Store:
@@ -74,11 +66,6 @@ def _forwarded(context: Context, loop: For, stores: list[Store]) -> Block:
     places = tuple(kept.values())
     step = Store(places, tuple((kept | written)[each] for each in origins.values()))
     first = Store(places, tuple(map(substitution(graph, {counter: graph.zero}), origins)))
-    arrays = [each.payload for each in (*places, *written.values())]
-    body = (
-        *(Allocate(each, graph.index(each.size), on_stack=True) for each in arrays),
-        first,
-        replace(loop, body=(*map(with_copies, stores), step)),
-        *map(Free, arrays),
-    )
+    steps = replace(loop, body=(*map(with_copies, stores), step))
+    body = with_variables(graph, (*places, *written.values()), (first, steps))
     return guarded(graph, graph.lt(0, loop.extent), body)

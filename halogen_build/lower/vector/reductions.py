@@ -17,10 +17,8 @@ from halogen_build.algebra.updates import Update, as_update, identity_of
 from halogen_build.ir.node import READS_MEMORY, Node, depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
-    Allocate,
     Block,
     For,
-    Free,
     If,
     LoopStyle,
     Statement,
@@ -33,6 +31,7 @@ from halogen_build.lower.context import Context
 from halogen_build.lower.loops import in_groups
 from halogen_build.lower.machine import native_lanes
 from halogen_build.lower.vector.scans import vectorized_scan
+from halogen_build.lower.vector.variables import new_variable, with_variables
 
 _WIDEST_STEP = 4
 _VECTORS_AT_ONCE = 2
@@ -116,10 +115,8 @@ def _float_extreme(context: Context, loop: For, store: Store, update: Update, la
     """Order matters only with a NaN, or if the result is a zero of either sign. Then the loop
     runs again as it was."""
     graph, (op, operand) = context.graph, update
-    arrays = [graph.new_storage(f"{store.name}.extreme", type) for type in (operand.type, U32)]
-    for array in arrays:
-        array.size = 1
-    extreme, nans = places = tuple(graph.load(array, 0) for array in arrays)
+    name = f"{store.name}.extreme"
+    extreme, nans = places = new_variable(graph, name, operand.type), new_variable(graph, name, U32)
     starts = graph.const(extreme.type, identity_of(op, extreme.type)), graph.const(U32, 0)
     is_nan = graph.cast(U32, graph.binary(Op.NE, operand, operand))
     steps = graph.binary(op, extreme, operand), graph.binary(Op.OR, nans, is_nan)
@@ -129,10 +126,9 @@ def _float_extreme(context: Context, loop: For, store: Store, update: Update, la
     is_plain = graph.all(
         (graph.eq(nans, 0), graph.binary(Op.NE, extreme, 0), graph.lt(0, loop.extent))
     )
-    return (
-        *(Allocate(array, graph.index(1), on_stack=True) for array in arrays),
+    body = (
         Store(places, starts),
         *_in_lanes(context, loop, search, lanes),
         If(is_plain, (finish,), (loop,)),
-        *map(Free, arrays),
     )
+    return with_variables(graph, places, body)

@@ -13,11 +13,12 @@ from halogen_build.algebra.rewrite import guarded, substitution
 from halogen_build.algebra.updates import as_update, identity_of
 from halogen_build.ir.node import READS_MEMORY, Node
 from halogen_build.ir.ops import Op
-from halogen_build.ir.statements import Allocate, Block, For, Free, Partition, Store
+from halogen_build.ir.statements import Block, For, Partition, Store
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.loops import new_counter, shifted
 from halogen_build.lower.vector.lanes import Active, Lanes
+from halogen_build.lower.vector.variables import new_variable, with_variables
 
 _UNEXPANDED = (Op.MATH, Op.LIKELY, Op.PROMISE_CLAMPED)
 
@@ -47,9 +48,7 @@ def vectorized_scan(context: Context, loop: For, store: Store, lanes: int) -> Bl
     widen = Lanes(context, lane, lanes, Active(graph.index(lanes)), ())
     scanned = _scanned(graph, update.op, widen.vector(moved(update.operand)))
 
-    kept = graph.new_storage(f"{store.name}.carried", target.type)
-    kept.size = lanes
-    carry = graph.intern(Op.LOAD, scanned.type, (graph.zero,), kept)
+    carry = new_variable(graph, f"{store.name}.carried", scanned.type)
     first = graph.broadcast(substitution(graph, {counter: graph.zero})(previous), lanes)
     last = graph.shuffle([scanned], [lanes - 1] * lanes)
     both = replace(
@@ -57,12 +56,8 @@ def vectorized_scan(context: Context, loop: For, store: Store, lanes: int) -> Bl
         targets=(widen.access(moved(target)), carry),
         sources=(graph.binary(update.op, carry, scanned), graph.binary(update.op, carry, last)),
     )
-    whole = (
-        Allocate(kept, graph.index(lanes), on_stack=True),
-        Store((carry,), (first,)),
-        For(vector, vectors, (both,), partition=Partition.Never, location=loop.location),
-        Free(kept),
-    )
+    steps = For(vector, vectors, (both,), partition=Partition.Never, location=loop.location)
+    whole = with_variables(graph, [carry], (Store((carry,), (first,)), steps))
     rest = shifted(context, loop, graph.mul(vectors, lanes))
     return (*guarded(graph, graph.lt(0, vectors), whole), rest)
 
