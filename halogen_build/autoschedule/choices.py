@@ -21,6 +21,10 @@ class Choices:
     def __init__(self, overrides: Mapping[Key, int] | None = None) -> None:
         self.overrides = dict(overrides or {})
         self.decisions: dict[Key, Decision] = {}
+        self.kept: dict[Key, int] = {}  # What a change to another decision should not undo.
+
+    def with_changes(self, changes: Mapping[Key, int]) -> Choices:
+        return Choices({**self.kept, **self.overrides, **changes})
 
     def asked(self, subject: str, topic: str) -> int | None:
         return self.overrides.get(Key(subject, topic))

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from halogen_build.autoschedule.choices import Choices
+from halogen_build.autoschedule.choices import Choices, Key
 from halogen_build.autoschedule.footprints import Footprints, Reaches
 from halogen_build.autoschedule.machine import SHARED_BYTES, Machine
 from halogen_build.autoschedule.nodes import Node, Stage
@@ -239,7 +239,9 @@ class _Search:
         width, lanes = extents[stage.across], self._machine.lanes(stage.sizes)
         is_cut = width < stage.extent(stage.across)
         reads_input = any(not isinstance(each.source, Node) for each in stage.accesses.values())
-        is_far = is_cut and (writes_far or reads_input)
+        # A scan's band is narrow, so the prefetcher sees one stream with a long stride.
+        is_band = not all(each.body.is_pointwise for each in stage.node.stages)
+        is_far = is_cut and (writes_far or reads_input) and not is_band
         row = _CYCLES_FOR_A_ROW + _CYCLES_FOR_A_FAR_ROW * is_far
         return points / width * ((width + lanes / 2) * stage.cycles + row)
 
@@ -254,6 +256,8 @@ class _Search:
         stages = {root, *(stage for node in group.members for stage in node.stages)}
         for node in candidates:
             if not node.host and not node.is_optional and stages.issuperset(node.readers):
+                if node in group.members:
+                    choices.kept[Key(node.name, _AT_ROOT)] = 0
                 choices.note(
                     node.name, _AT_ROOT, node not in group.members, (0, 1), node.cycles / 2
                 )

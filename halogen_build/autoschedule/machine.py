@@ -15,7 +15,13 @@ CYCLES_TO_LAUNCH = 400_000  # A GPU's pause between kernels, in the same units a
 SHARED_BYTES = 40 << 10
 _VECTOR_CYCLES = 0.4
 # The bytes that each level of memory holds for one core, and the cycles to move one.
-_LEVELS = ((24 << 10, 0.012), (600 << 10, 0.03), (16 << 20, 0.1), (math.inf, 0.25))
+_LEVELS = (
+    (24 << 10, 0.012),
+    (256 << 10, 0.03),
+    (600 << 10, 0.042),
+    (16 << 20, 0.1),
+    (math.inf, 0.25),
+)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.parameter import Parameter
 
+_MOST_TABLE_ENTRIES = 256  # So few are in the nearest cache, or even in registers.
 _FEWEST_STEPS_FOR_LANES = 48
 _FEWEST_STEPS_FOR_STRIPS = 1 << 14
 
@@ -160,6 +161,10 @@ def load_cycles(access: Access, stage: Stage, machine: Machine) -> float:
         for index in access.coordinates
     )
     cycles = machine.load(element_bytes(access.source), stride) * (3 if is_shifted else 1)
+    if stride is None and stage.vector_loop and not machine.is_gpu:
+        moving = (index for index in access.coordinates if index.follows(stage.vector_loop))
+        entries = math.prod(index.most - index.least + 1 for index in moving)
+        cycles /= 2 if entries <= _MOST_TABLE_ENTRIES else 1
     return cycles * times_for_each_point(access, stage)
 
 

@@ -21,6 +21,7 @@ OPTIONS = {
 _EVEN_TASKS = (1, 2, 3, 6, 12)  # For each thread.
 _MOST_PLANES_INSIDE = 32
 _ROWS_IN_A_STEP = 8
+_LONGEST_SHORT_CHAIN = 4
 
 
 class Tiling(NamedTuple):
@@ -52,7 +53,7 @@ def tilings_of(
 ) -> list[Tiling]:
     """`asked` holds the fields that the tuner has fixed."""
     planes, has_members = math.prod(map(stage.extent, stage.planes)), has_stored(candidates)
-    options = _gpu_options(stage) if machine.is_gpu else _cpu_options(stage, has_members)
+    options = _gpu_options(stage) if machine.is_gpu else _cpu_options(stage, candidates)
     is_turned = any(node.origin is Origin.WRAPPER and node.innermost for node in candidates)
     if is_turned and stage.block and stage.block.is_turned and not machine.is_gpu:
         # A producer whose vectors run down the tile is best kept one vector tall.
@@ -72,6 +73,10 @@ def tilings_of(
         if not machine.is_gpu:
             width *= width < stage.extent(stage.across)
             height *= height < stage.extent(stage.down)
+        is_free = asked.get("step") is None
+        step *= not (
+            is_free and 0 < height <= 2 * step
+        )  # So short a tile gains nothing by sliding.
         found.append(Tiling(width, height, step, has_planes))
     return list(dict.fromkeys(found))
 
@@ -106,8 +111,8 @@ def _may_slide(stage: Stage) -> bool:
     return bool(stage.down) and not stage.has_steps_outside
 
 
-def _cpu_options(stage: Stage, has_members: bool) -> dict[str, list[int]]:
-    widths, heights = [WHOLE], [WHOLE]
+def _cpu_options(stage: Stage, candidates: Sequence[Node]) -> dict[str, list[int]]:
+    widths, heights, has_members = [WHOLE], [WHOLE], has_stored(candidates)
     if stage.block and stage.block.is_panel:
         widths = [stage.block.width]
     elif stage.down:
@@ -116,7 +121,10 @@ def _cpu_options(stage: Stage, has_members: bool) -> dict[str, list[int]]:
         widths += [1 << bits for bits in range(3 if not stage.is_vector else 6, 19, 1)]
     if stage.down:
         heights += [256, 128, 64, 32, 16, 8, *([] if has_members else [2])]
-    steps = [0, _ROWS_IN_A_STEP] if has_members and _may_slide(stage) else [0]
+    # Lowering takes the rows of a step together, but a long chain has enough in its registers.
+    rows = _ROWS_IN_A_STEP // (2 if len(candidates) > _LONGEST_SHORT_CHAIN else 1)
+    rows = stage.block.height if stage.block and stage.block.is_panel else rows
+    steps = [0, rows] if has_members and _may_slide(stage) else [0]
     return {"width": widths, "height": heights, "step": steps}
 
 

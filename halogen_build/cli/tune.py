@@ -15,8 +15,20 @@ import click
 from halogen_build.analysis.calls import reachable_functions
 from halogen_build.autoschedule.existing import is_scheduled
 from halogen_build.cli.failures import exits_on_failure
-from halogen_build.cli.generators import choose_generator, parse_params
-from halogen_build.frontend.autoscheduling import check_request, parallelism_of, require_unscheduled
+from halogen_build.cli.generators import choose_generator, exit_as_failure
+from halogen_build.cli.options import (
+    Seconds,
+    generator_option,
+    native_target_option,
+    param_option,
+    parse_assignments,
+)
+from halogen_build.frontend.autoscheduling import (
+    OURS,
+    check_request,
+    parallelism_of,
+    require_unscheduled,
+)
 from halogen_build.frontend.generator import Generator
 from halogen_build.frontend.generator_file import start_run
 from halogen_build.frontend.naming import naming_scope
@@ -30,10 +42,10 @@ from halogen_build.tune.trials import Trials, compile_run
 
 @click.command("tune")
 @click.argument("file")
-@click.option("-g", "--generator", "name", metavar="NAME", help="Needed if the file has several.")
-@click.option("-t", "--target", default="host", help="One that runs here. Default: host.")
-@click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
-@click.option("--seconds", type=click.FloatRange(0), default=60, help="The budget. Default: 60.")
+@generator_option
+@native_target_option
+@param_option
+@click.option("--seconds", type=Seconds(0), default=60, help="The budget. Default: 60.")
 @click.option("-o", "--output", metavar="PATH", help="Default: NAME.schedule.py beside FILE.")
 @click.option("--json", "as_json", is_flag=True, help="Prints the result as JSON.")
 @exits_on_failure
@@ -70,8 +82,8 @@ def _tune_file(
     output: str | None,
 ) -> dict[str, object]:
     name, generator = choose_generator(file, name)
-    settings = {"autoscheduler": "Halogen", "autoscheduler.parallelism": str(available_cores())}
-    settings |= parse_params(params)
+    settings = {"autoscheduler": OURS, "autoscheduler.parallelism": str(available_cores())}
+    settings |= dict(parse_assignments(params))
     if "autoscheduler.schedule" in settings or settings["autoscheduler"] == "none":
         raise HalideError("halogen tune starts from the autoscheduler's schedule, and no other.")
     if output is None:
@@ -80,7 +92,7 @@ def _tune_file(
             hint = f"To replace it, add -o {output}."
             raise HalideError(f"{output} exists, and may have been edited.", hint=hint)
     path = os.path.abspath(output)  # The generator may change the working folder.
-    with naming_scope():
+    with exit_as_failure(), naming_scope():
         run = start_run(generator, Target(target), settings)
         trials = Trials(run)
     request = run.context.autoscheduler_params()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from halogen_build.autoschedule.choices import Choices, Key
+from halogen_build.autoschedule.choices import Choices
 from halogen_build.autoschedule.search import write_schedule
 from halogen_build.support.errors import HalideError
 from halogen_build.toolchain.workers import available_cores
@@ -75,7 +75,7 @@ class Climb:
     def _start(self, compile_by_hand: Callable[[], bytes]) -> Attempt:
         trials = self._trials
         trials.take_as_reference(write_schedule(trials.outputs, trials.target, 1, is_plain=True))
-        works = partial(self._build, {}), lambda: Candidate(Choices(), "", compile_by_hand())
+        works = partial(self._build, Choices()), lambda: Candidate(Choices(), "", compile_by_hand())
         start = time.monotonic()
         for position, outcome in several_within(None, works, available_cores()):
             if not isinstance(outcome, HalideError):
@@ -95,8 +95,8 @@ class Climb:
         self._turn_limit = _PATIENCE * (time.monotonic() - start) + 1
         return Attempt("the autoscheduler's choices", first.source, self._seconds, is_best=True)
 
-    def _build(self, overrides: dict[Key, int]) -> Candidate:
-        trials, choices = self._trials, Choices(overrides)
+    def _build(self, choices: Choices) -> Candidate:
+        trials = self._trials
         source = write_schedule(trials.outputs, trials.target, self._parallelism, choices)
         return Candidate(
             choices, source, b"" if source in self._sources else trials.compile(source)
@@ -116,6 +116,7 @@ class Climb:
     def _compile_batch(self) -> tuple[list[tuple[Moves, Candidate]], list[Attempt]]:
         """The candidates that have new code, and the failures."""
         guide, jobs, start = self._guide, available_cores(), time.monotonic()
+        choices = self._holders[-1].choices
         started: list[Moves] = []
         batch: list[tuple[Moves, Candidate]] = []
         failures = []
@@ -123,8 +124,7 @@ class Climb:
         def works() -> Iterator[Callable[[], Candidate]]:
             for moves in guide.proposals():
                 started.append(moves)
-                overrides = self._holders[-1].choices.overrides | guide.overrides(moves)
-                yield partial(self._build, overrides)
+                yield partial(self._build, choices.with_changes(guide.overrides(moves)))
                 if len(started) >= jobs and not has_room():
                     return
 

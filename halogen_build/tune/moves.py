@@ -34,6 +34,8 @@ class Guide:
         self._random = Random(0)
         self._ratios: dict[Move, float] = {}  # From the last time that it was tried alone.
         self._hope: dict[object, float] = defaultdict(lambda: 1.0)  # For keys and for topics.
+        self._values_tried: dict[tuple[str, str], set[int]] = defaultdict(set)
+        self._taken: dict[tuple[str, str], int] = {}  # For a whole topic, by its costliest stage.
         self._decisions: Mapping[Key, Decision] = {}
         self._promise: dict[Move, float] = {}
         self._tried: set[Moves] = set()
@@ -46,7 +48,9 @@ class Guide:
         self._runners_up = [together, *runners_up] if runners_up else []
         heaviest = max((each.weight for each in decisions.values()), default=0) + 1
         shares: dict[Move, list[float]] = defaultdict(list)
-        for (subject, topic), (taken, others, weight) in decisions.items():
+        by_weight = sorted(decisions.items(), key=lambda item: item[1].weight)
+        for (subject, topic), (taken, others, weight) in by_weight:
+            self._taken[subject, topic] = self._taken["", topic] = taken
             for value in others:
                 share = (weight + 1) / heaviest * _nearness(taken, value, others)
                 shares[Move(subject, topic, value)].append(share)
@@ -71,6 +75,7 @@ class Guide:
         if len(moves) == 1:
             (move,) = moves
             self._ratios[move] = math.inf if ratio is None else ratio
+            self._values_tried[move[:2]].add(move.value)
             factor = 0.35 if ratio is None else 1.5 if ratio < 0.99 else 0.7
             self._hope[move[:2]] = min(self._hope[move[:2]] * factor, 1.5)
             self._hope[move.topic] = min(self._hope[move.topic] * factor**0.25, 1.5)
@@ -88,10 +93,22 @@ class Guide:
             self._tried.add(moves)
             yield moves
 
+    def _expected(self, move: Move) -> float | None:
+        """Its last ratio, or that of a shorter step in the same direction which lost."""
+        if move in self._ratios:
+            return self._ratios[move]
+        ends = sorted(size or math.inf for size in (self._taken[move[:2]], move.value))
+        steps = (
+            self._ratios.get(move._replace(value=value), 0)
+            for value in self._values_tried[move[:2]]
+            if ends[0] < (value or math.inf) < ends[1]
+        )
+        return max((ratio for ratio in steps if 1.02 < ratio < math.inf), default=None)
+
     def _best_single(self) -> Moves | None:
         def priority(move: Move) -> float:
             hope = self._hope[move[:2]] * self._hope[move.topic]
-            return self._promise[move] * hope * _worth_again(self._ratios.get(move))
+            return self._promise[move] * hope * _worth_trying(self._expected(move))
 
         untried = (move for move in self._promise if (move,) not in self._tried)
         best = max(untried, key=priority, default=None)
@@ -100,10 +117,8 @@ class Guide:
     def _mixture(self) -> Moves | None:
         """Changes that do little or nothing alone may gain together."""
         moves = list(self._promise)
-        weights = [
-            self._promise[move] * (0.02 + min(self._ratios.get(move, 1.1), 2) ** -12)
-            for move in moves
-        ]
+        ratios = (min(self._expected(move) or 1.05, 1.5) for move in moves)
+        weights = [self._promise[m] * ratio**-12 for m, ratio in zip(moves, ratios, strict=True)]
         for _ in range(_MOST_REPEATS if moves else 0):
             drawn = self._random.choices(moves, weights, k=self._random.choice((2, 2, 3)))
             mixture = tuple(sorted({move[:2]: move for move in drawn}.values()))
@@ -119,5 +134,5 @@ def _nearness(taken: int, value: int, others: list[int]) -> float:
     return max(0.7 ** abs(octaves - 1), 0.3)
 
 
-def _worth_again(ratio: float | None) -> float:
+def _worth_trying(ratio: float | None) -> float:
     return 1 if ratio is None else 0.005 + 0.3 * min(ratio, 2) ** -30

@@ -48,7 +48,7 @@ def autoschedule(funcs, target, parallelism, changes, seed):
     source = write_schedule(outputs, hl.Target(target), parallelism, choices)
     for _ in range(changes):
         moves = [(key, value) for key, made in choices.decisions.items() for value in made.others]
-        choices = Choices(choices.overrides | dict(random.sample(moves, min(len(moves), 1))))
+        choices = choices.with_changes(dict(random.sample(moves, min(len(moves), 1))))
         source = write_schedule(outputs, hl.Target(target), parallelism, choices)
     apply_schedule(outputs, source)
     return source
