@@ -148,7 +148,8 @@ class _Reader:
         if stage not in self._record.sweeps:
             return
         _, area, kernel = self._record.sweeps[stage]
-        together = [f"{size} values of {name}" for name, size in area.channels.items() if size > 1]
+        channels = [each for each in area.channels.items() if each[0] not in kernel.looped]
+        together = [f"{size} values of {name}" for name, size in channels if size > 1]
         together += [f"{len(kernel.rows)} values of {area.down}"] * (len(kernel.rows) > 1)
         if together:
             yield "jamming", f"Computes {listed(together)} in one pass along {area.across}."

@@ -161,6 +161,9 @@ def _padded_row(graph: Graph, extent: Node, element_bytes: int) -> Node:
     """Long rows start on cache lines, and do not all fall into the same cache sets."""
     line = CACHE_LINE // element_bytes
     whole = graph.round_up(extent, line)
+    # Otherwise the store of a short row's last vector would overlap that of the next row.
+    if extent.constant and line // 2 < extent.constant < 2 * line and extent.constant % (line // 2):
+        return whole
     aliases = graph.eq(graph.mod(whole, _ALIASING_DISTANCE // element_bytes), 0)
     padded = graph.add(whole, graph.select(aliases, graph.index(line), graph.zero))
     return graph.select(graph.le(2 * line, extent), padded, extent)

@@ -168,3 +168,11 @@ def innermost_dimension(source: Source) -> int:
         return next(known, 0 if buffer.shape else -1)
     assert isinstance(source, Func)
     return next(iter(source.function.schedule.storage_order), -1)
+
+
+def densest_dimension(source: Source) -> int:
+    """The innermost, but for interleaved channels that a buffer lists after it."""
+    buffer = source.buffers[0] if isinstance(source, Func) and source.buffers else source
+    shape = buffer.shape if isinstance(buffer, Buffer) else []
+    dense = (d for d, dim in enumerate(shape) if dim.stride.constant == 1)
+    return next(dense, innermost_dimension(source))

@@ -171,3 +171,16 @@ def test_a_tile_is_right_whether_or_not_it_fits_the_stack(radius):
     tile.compute_at(f.tile(x, y, xo, yo, xi, yi, 8, 8), xo)
     rows, columns = np.indices((9, 17))
     assert (np.asarray(f.realize([17, 9])) == 2 * (columns + 1000 * rows)).all()
+
+
+def planes(shares_a_read):
+    image, f = source(F32, 3), hl.Func()
+    f[x, y, c] = hl.max(image[x - 1, y, c], image[x + 1, y + 1, 0 if shares_a_read else c])
+    return f.bound(c, 0, 3).reorder(c, x, y).unroll(c).vectorize(x, 8)
+
+
+@pytest.mark.parametrize("shares_a_read", [False, True])
+def test_planes_are_computed_together_only_if_they_share_a_read(shares_a_read):
+    loops = [each.symbol.name for each in Code(planes(shares_a_read)).each(For)]
+    assert any(name.endswith(".c") for name in loops) != shares_a_read
+    agrees(planes(shares_a_read), AVX2, SIZES)

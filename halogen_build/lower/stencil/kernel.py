@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
 from halogen_build.algebra.rewrite import substitution
-from halogen_build.ir.node import Node
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of
+from halogen_build.ir.ops import Op
+from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import CACHE_LINE, native_lanes
-from halogen_build.lower.plan import Stage, Write
+from halogen_build.lower.plan import Stage, Write, densest_dimension
 from halogen_build.lower.stencil.area import Area
 from halogen_build.lower.stencil.carry import Carry
 from halogen_build.lower.stencil.costs import STORE, Costs
@@ -31,6 +34,7 @@ class Kernel(NamedTuple):
     rows: list[list[Write]]  # The writes for each row, from the variable's own value on.
     carry: Carry
     cost: float  # For each point of the area.
+    looped: dict[str, int]  # The channels that it leaves to loops around its rows.
 
 
 def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Area) -> Kernel:
@@ -51,7 +55,8 @@ def best_kernel(context: Context, stage: Stage, values: Sequence[Node], area: Ar
         rows = min(2 * len(best.rows), area.height)
         taller = kernel_of(context, stage, values, area, rows, best.lanes)
         bulk = taller.carry.size() / MOST_OPERATIONS
-        if bulk > 1 or taller.cost > best.cost * (1 - _SAVING * bulk):
+        shares_work = taller.carry.size() * len(best.rows) < best.carry.size() * rows
+        if bulk > 1 or not shares_work or taller.cost > best.cost * (1 - _SAVING * bulk):
             break
         best = taller
 
@@ -89,15 +94,49 @@ def kernel_of(
     graph, x = context.graph, stage.variables[area.across]
     lanes = lanes or native_lanes(context.target, values)
     writes: list[list[Write]] = [[] for _ in range(rows)]
-    names = [*area.channels, *filter(None, [area.down])]
-    for row, *channel in product(range(rows), *map(range, area.channels.values())):
+    looped = _separate_channels(stage, values, area)
+    channels = {name: size for name, size in area.channels.items() if name not in looped}
+    names = [*channels, *filter(None, [area.down])]
+    for row, *channel in product(range(rows), *map(range, channels.values())):
         steps = zip(map(stage.variables.__getitem__, names), [*channel, row], strict=False)
         moved = substitution(graph, {variable: graph.add(variable, k) for variable, k in steps})
         for (site, index, _), value in zip(stage.writes, values, strict=True):
             writes[row].append(Write(tuple(map(moved, site)), index, moved(value)))
     roots = [write.value for row in reversed(writes) for write in row]
     may_carry = area.width >= 3 * lanes and not treats_channels_alike(stage, values, area.across)
-    carry = Carry(context, x, lanes, roots, may_carry)
     stores = STORE * sum(Costs(context.target, x, lanes).size(root.type) for root in roots)
-    useful_rows = area.height / -(-area.height // rows)
-    return Kernel(lanes, writes, carry, (carry.cost() + stores) / lanes / useful_rows)
+    useful_rows, vectors = area.height / -(-area.height // rows), area.width / lanes
+
+    def kernel(is_carrying: bool) -> Kernel:
+        carry = Carry(context, x, lanes, roots, is_carrying)
+        # Priming is nearly one more iteration for each row.
+        work = carry.cost() * (1 + bool(carry.carried) / vectors)
+        cost = (work + stores) * math.prod(looped.values()) / lanes / useful_rows
+        return Kernel(lanes, writes, carry, cost, looped)
+
+    best = kernel(may_carry)
+    is_short = best.carry.carried and vectors <= _SHORT
+    return min(best, kernel(False), key=lambda each: each.cost) if is_short else best
+
+
+def _separate_channels(stage: Stage, values: Sequence[Node], area: Area) -> dict[str, int]:
+    """Planes that share no read would only compete for registers."""
+    if not area.channels or stage.pure.get(densest_dimension(stage.func)) != area.across:
+        return {}
+    x = stage.variables[area.across].depends
+    nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
+    reads = [node for node in nodes if node.op is Op.ACCESS and node.depends & x]
+
+    if any(depends_of(read.args) & READS_MEMORY for read in reads) or not all(
+        read.args[densest_dimension(read.payload[0])].depends & x for read in reads
+    ):
+        return {}
+    # A test of the channel is decided only in a copy of the kernel for each.
+    tests = [arg for node in nodes for arg in node.args if arg.type.is_bool]
+    tested = depends_of(test for test in tests if not test.depends & READS_MEMORY)
+    bits = {name: stage.variables[name].depends & ~tested for name in area.channels}
+    return {
+        name: size
+        for name, size in area.channels.items()
+        if reads and all(read.depends & bits[name] for read in reads)
+    }

@@ -7,6 +7,7 @@ each vector it computes the rows, and keeps what is carried.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from halogen_build.algebra.rewrite import guarded
@@ -94,6 +95,17 @@ class SweepLoops:
         return Iteration(self._graph, self._stage, writes, kernel.carry, self._lane)
 
     def _row(self, iteration: Iteration, prefetches: Block) -> Block:
+        graph, loops = self._graph, []
+        for name, size in self._kernel.looped.items():
+            loops.append(For(self._counter(name, graph.index(size)), graph.index(size), ()))
+            channel = graph.add(self._spans[name].first, graph.symbol(loops[-1].symbol))
+            self._point[self._stage.variables[name]] = channel
+        body = self._row_of_a_plane(iteration, prefetches)
+        for loop in loops:
+            body = finish_loop(self._context, replace(loop, body=body))
+        return body
+
+    def _row_of_a_plane(self, iteration: Iteration, prefetches: Block) -> Block:
         graph, lanes = self._graph, self._kernel.lanes
         width = extent_of(graph, self._spans[self._area.across])
         vectors = graph.ceil_div(width, lanes)

@@ -13,7 +13,7 @@ from halogen_build.algebra.graph import Graph
 from halogen_build.ir.node import Node, mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.walk import postorder
-from halogen_build.lower.plan import Stage, innermost_dimension
+from halogen_build.lower.plan import Stage, densest_dimension
 
 _NOT_BY_LANE = (Op.LOAD, Op.GATHER, Op.SHUFFLE, Op.PERMUTE, Op.LANES, Op.FIRST_LANES, Op.REDUCE)
 _DEEPEST = 200
@@ -25,14 +25,14 @@ class _UnlikeError(Exception):
 
 def treats_channels_alike(stage: Stage, values: Sequence[Node], across: str) -> bool:
     """Whether every read along a row is of the channel being computed, or of a plain image."""
-    name = stage.pure.get(innermost_dimension(stage.func))
+    name = stage.pure.get(densest_dimension(stage.func))
     if name in (None, across):
         return False
     x, channel = stage.variables[across], stage.variables[name]
     reads = [
         node for node in postorder(values) if node.op is Op.ACCESS and node.depends & x.depends
     ]
-    rows = [(read, read.args[innermost_dimension(read.payload[0])]) for read in reads]
+    rows = [(read, read.args[densest_dimension(read.payload[0])]) for read in reads]
     is_alike = (
         row is channel or (row.depends & x.depends and not read.depends & channel.depends)
         for read, row in rows

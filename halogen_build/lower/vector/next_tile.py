@@ -62,7 +62,8 @@ class _Prefetcher:
     def _prefetches(
         self, store: Store, counters: tuple[Node, ...], fetched: set[object]
     ) -> list[Prefetch]:
-        graph, found = self._graph, []
+        graph = self._graph
+        found: list[Prefetch] = []
         for node in postorder(store.values(), lambda each: not each.depends & READS_MEMORY):
             if (
                 node.op is not Op.LOAD
