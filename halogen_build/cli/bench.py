@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,14 @@ import click
 from halogen_build.cli.bench_report import Row, as_data, show_profiles, show_table
 from halogen_build.cli.failures import describe_failure, exits_on_failure
 from halogen_build.cli.interrupts import interruptible
-from halogen_build.cli.invocation import Invocation, parse_sizes, split_assignments
+from halogen_build.cli.invocation import Invocation
+from halogen_build.cli.options import (
+    Seconds,
+    generator_option,
+    parse_assignments,
+    parse_sizes,
+    size_option,
+)
 from halogen_build.cli.status_line import StatusLine
 from halogen_build.frontend.autoscheduling import OURS
 from halogen_build.support.errors import HalideError
@@ -34,7 +42,7 @@ _SCHEDULES = {"hand": {"autoscheduler": "none"}, "auto": {"autoscheduler": OURS}
 @click.command("bench")
 @click.argument("file")
 @click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
-@click.option("-g", "--generator", "name", metavar="NAME", help="Needed if the file has several.")
+@generator_option
 @click.option("-P", "--param", "params", metavar="KEY=A,B", multiple=True, help="A param's values.")
 @click.option(
     "-s",
@@ -48,16 +56,10 @@ _SCHEDULES = {"hand": {"autoscheduler": "none"}, "auto": {"autoscheduler": OURS}
 @click.option(
     "-t", "--target", "targets", metavar="TARGET", multiple=True, help="Repeatable. Default: host."
 )
-@click.option(
-    "--size",
-    "sizes",
-    metavar="[NAME=]WxH",
-    multiple=True,
-    help="The size of a buffer, or of the first input. The rest follow. Default: the estimates.",
+@size_option(
+    "The size of a buffer, or of the first input. The rest follow. Default: the estimates."
 )
-@click.option(
-    "--seconds", type=click.FloatRange(0, 3600), default=1, help="For each row. Default: 1."
-)
+@click.option("--seconds", type=Seconds(0, 3600), default=1, help="For each row. Default: 1.")
 @click.option("--profile", is_flag=True, help="Also shows the time and memory of each Func.")
 @click.option("--json", "as_json", is_flag=True, help="Prints the results as JSON.")
 @exits_on_failure
@@ -85,11 +87,8 @@ def command(
       halogen bench blur.py -P strategy=root,tiled --threads 1,4
       halogen bench blur.py --schedule hand,auto --size 640x480 --profile
     """
-    extents, counts, options = (
-        parse_sizes(sizes),
-        _thread_counts(threads),
-        split_assignments(params),
-    )
+    extents, options = parse_sizes(sizes), parse_assignments(params)
+    counts = _thread_counts(threads)
     with interruptible(), StatusLine() as status, redirect_stdout(sys.stderr):
         status.show(f"Reading {file}")
         invocation = Invocation(file, name, words)
@@ -189,7 +188,9 @@ class _Bench:
 
     def _arguments(self, row: Row, target: Target) -> Arguments:
         invocation = self._invocation
-        saved = {"autoscheduler.schedule": row.schedule} if row.schedule else {}
+        # The generator may change its working folder.
+        path = os.path.abspath(row.schedule) if os.path.exists(row.schedule) else row.schedule
+        saved = {"autoscheduler.schedule": path} if path else {}
         params = {**row.params, **_SCHEDULES.get(row.schedule, saved)}
         if row.schedule == "hand":
             params = {key: v for key, v in params.items() if not key.startswith("autoscheduler.")}

@@ -10,7 +10,11 @@ from importlib import import_module
 from typing import NamedTuple
 
 from halogen_build.cli.failures import describe_failure
-from halogen_build.cli.generators import generators_in, require_known, run_generator
+from halogen_build.cli.generators import (
+    choose_generator,
+    generators_in,
+    run_generator,
+)
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import parse_targets
 from halogen_build.toolchain.c_names import require_c_name, require_own_file_name
@@ -58,13 +62,12 @@ def build_cell(cell: Cell) -> Outcome:
 def _write_cell(cell: Cell) -> bool:
     """Returns whether the cache had all of the code."""
     folder = os.path.abspath(cell.folder)  # The generator may change the working folder.
-    generators = generators_in(cell.file)
-    require_known(cell.generator, generators)
+    _, generator = choose_generator(cell.file, cell.generator)
     if OutputFileType.c_header in cell.kinds:
-        where = generators[cell.generator]._location if cell.function == cell.generator else None
+        where = generator._location if cell.function == cell.generator else None
         require_c_name(cell.function, parse_targets(cell.target)[-1], where)
         require_own_file_name(cell.library, where)
-    variants = run_generator(generators[cell.generator], cell.target, cell.params, cell.function)
+    variants = run_generator(generator, cell.target, cell.params, cell.function)
     targets = [variant.target for variant in variants]
     paths = default_paths(os.path.join(folder, cell.library), cell.kinds, targets[0])
     files, was_cached = library_files(variants, paths, header_stands_alone=False)

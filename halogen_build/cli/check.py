@@ -11,6 +11,14 @@ from contextlib import redirect_stdout
 import click
 
 from halogen_build.cli.failures import exits_on_failure
+from halogen_build.cli.options import (
+    Seconds,
+    autoschedule_option,
+    once_each,
+    param_option,
+    parse_assignments,
+    parse_sizes,
+)
 
 
 @click.command("check")
@@ -26,19 +34,19 @@ from halogen_build.cli.failures import exits_on_failure
     multiple=True,
     help="Default: host and ARM Linux, or those of halogen.toml.",
 )
-@click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
-@click.option("--autoschedule", is_flag=True, help="The same as -P autoscheduler=Halogen.")
+@param_option
+@autoschedule_option
 @click.option("--size", "sizes", metavar="WxH", multiple=True, help="Checks only these sizes.")
 @click.option(
     "--seconds",
-    type=click.FloatRange(0, 1e6, min_open=True),
+    type=Seconds(0, 1e6, min_open=True),
     metavar="N",
     default=120,
     help="The limit for one target's cases. Default: 120.",
 )
 @click.option("--require-all", is_flag=True, help="Fails if anything is not run or is skipped.")
 @click.option("--junit", metavar="PATH", help="Writes the results as JUnit XML.")
-@click.option("--json", "is_json", is_flag=True, help="Prints the results as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Prints the results as JSON.")
 @click.option(
     "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Checks at once. Default: the cores."
 )
@@ -54,7 +62,7 @@ def command(
     seconds: float,
     require_all: bool,
     junit: str | None,
-    is_json: bool,
+    as_json: bool,
     jobs: int | None,
     verbose: bool,
 ) -> None:
@@ -76,7 +84,6 @@ def command(
     from halogen_build.check.judge import Verdict
     from halogen_build.cli.check_jobs import Options, plan_checks, run_checks
     from halogen_build.cli.check_progress import CheckProgress
-    from halogen_build.cli.invocation import once_each, parse_sizes, split_assignments
     from halogen_build.cli.plan import Request
     from halogen_build.cli.status_line import StatusLine
     from halogen_build.toolchain.files import write_files
@@ -86,7 +93,7 @@ def command(
         message = "It applies to every buffer here, so give only the extents, as in 640x480."
         raise click.BadParameter(message, param_hint="--size")
     extents = [tuple(parse_sizes([size])[""]) for size in sizes]
-    options = Options(once_each(split_assignments(words[has_file:])), extents, seconds)
+    options = Options(once_each(parse_assignments(words[has_file:])), extents, seconds)
     junit = junit and os.path.abspath(junit)  # The generator may change the working folder.
     request = Request(
         words[0] if has_file else None, names, targets, params, (), None, autoschedule
@@ -94,10 +101,10 @@ def command(
     with redirect_stdout(sys.stderr):  # What a generator prints is no part of the report.
         cells = plan_checks(request, options)
     with StatusLine() as status:
-        progress = CheckProgress(cells, status, verbose, is_quiet=is_json)
+        progress = CheckProgress(cells, status, verbose, is_quiet=as_json)
         results = run_checks(cells, options, jobs, status.show, progress.report)
     progress.finish(results)
-    if is_json:
+    if as_json:
         click.echo(reports.json_text(results))
     if junit:
         write_files({junit: reports.junit_xml(results)})

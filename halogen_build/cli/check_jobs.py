@@ -16,7 +16,12 @@ from halogen_build.check.reports import ERROR, NOT_RUN, Report, surveyed
 from halogen_build.check.survey import Survey, Surveyor
 from halogen_build.cli.cells import Cell
 from halogen_build.cli.failures import describe_failure
-from halogen_build.cli.generators import generators_in, require_known, run_generator
+from halogen_build.cli.generators import (
+    choose_generator,
+    exit_as_failure,
+    require_known,
+    run_generator,
+)
 from halogen_build.cli.plan import Request, plan
 from halogen_build.frontend.generator import Generator
 from halogen_build.frontend.generator_file import accepts_param, start_run
@@ -79,9 +84,9 @@ def _ask(cells: Sequence[Cell], question: _Question) -> dict[str, None]:
     def answer(cell: Cell) -> list[str]:
         os.dup2(2, 1)
         try:
-            generators = generators_in(cell.file)
-            require_known(cell.generator, generators)
-            return question(generators[cell.generator], cell)
+            _, generator = choose_generator(cell.file, cell.generator)
+            with exit_as_failure():
+                return question(generator, cell)
         except Exception as error:
             raise HalideError(describe_failure(error)) from None
 
@@ -130,20 +135,18 @@ def _check(cell: Cell, options: Options, show: Callable[[str], None]) -> Report:
 
 
 def _survey(cell: Cell, options: Options, progress: Callable[[str], None]) -> Survey:
-    generators, target = generators_in(cell.file), Target(cell.target)
-    require_known(cell.generator, generators)
+    _, generator = choose_generator(cell.file, cell.generator)
+    target = Target(cell.target)
 
     def build() -> Program:
-        generator = generators[cell.generator]
         return run_generator(generator, cell.target, cell.params, cell.library)[0].program
 
     program = build()
     sys.stdout.flush()
     if not is_native(target):
         require_tools(target)
-    return Surveyor(build, target, _settings(program, options), progress).survey(
-        program, options.sizes
-    )
+    surveyor = Surveyor(build, target, _settings(program, options), progress)
+    return surveyor.survey(program, options.sizes)
 
 
 def _settings(program: Program, options: Options) -> Settings:

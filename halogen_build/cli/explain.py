@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING
 import click
 
 from halogen_build.cli.failures import UsageError, exits_on_failure
-from halogen_build.cli.generators import (
-    choose_generator,
-    parse_params,
-    require_known,
-    run_generator,
+from halogen_build.cli.generators import choose_generator, require_known, run_generator
+from halogen_build.cli.options import (
+    autoschedule_option,
+    generator_option,
+    once_each,
+    param_option,
+    parse_assignments,
+    parse_sizes,
+    size_option,
+    with_autoschedule,
 )
-from halogen_build.cli.invocation import once_each, parse_sizes, split_assignments
-from halogen_build.cli.plan import with_autoschedule
 from halogen_build.cli.status_line import StatusLine
 from halogen_build.cli.tables import aligned
 from halogen_build.frontend import terms
@@ -41,17 +44,11 @@ _MOST_WARNINGS = 10
 @click.command("explain")
 @click.argument("file")
 @click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
-@click.option("-g", "--generator", "name", metavar="NAME", help="Needed if the file has several.")
+@generator_option
 @click.option("-t", "--target", default="host", help="Any one target. Default: host.")
-@click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
-@click.option("--autoschedule", is_flag=True, help="The same as -P autoscheduler=Halogen.")
-@click.option(
-    "--size",
-    "sizes",
-    metavar="[NAME=]WxH",
-    multiple=True,
-    help="The size of a buffer, or of the output and all as large. Default: the estimates.",
-)
+@param_option
+@autoschedule_option
+@size_option("The size of a buffer, or of the output and all as large. Default: the estimates.")
 @click.option("-o", "--output", metavar="PATH", help="The page. Default: NAME.stmt.html.")
 @click.option("--json", "as_json", is_flag=True, help="Prints JSON. A page then needs -o.")
 @click.option("--strict", is_flag=True, help="Exits with status 1 if there is a warning.")
@@ -85,11 +82,12 @@ def command(
     if "," in target:
         raise UsageError("A page explains one target.", hint="Run this once for each.")
     folder = os.getcwd()  # The generator may change it.
-    extents, given = parse_sizes(sizes), once_each(split_assignments(words))
-    settings = with_autoschedule(parse_params(params), autoschedule)
+    extents, given = parse_sizes(sizes), once_each(parse_assignments(words))
+    settings = dict(parse_assignments(params))
     with StatusLine() as status, redirect_stdout(sys.stderr if as_json else sys.stdout):
         name, generator = choose_generator(file, name)
         settings |= {key: given.pop(key) for key in list(given) if accepts_param(generator, key)}
+        settings = with_autoschedule(settings, autoschedule)
         status.show(f"Running {name}")
         ((program, chosen, _),) = run_generator(generator, target, settings, name)
         # This follows the autoscheduler, so the schedule is the one that a build has.
@@ -107,10 +105,8 @@ def command(
     if as_json:
         click.echo(report.as_json())
     else:
-        text, encoding = (
-            "\n".join([*_summary(report, target), f"Wrote {output}"]),
-            sys.stdout.encoding,
-        )
+        text = "\n".join([*_summary(report, target), f"Wrote {output}"])
+        encoding = sys.stdout.encoding
         click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
     if strict and report.warnings:
         sys.exit(1)

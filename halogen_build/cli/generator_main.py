@@ -12,9 +12,9 @@ from halogen_build.cli.failures import UsageError, exits_on_failure
 from halogen_build.cli.generators import (
     files_being_loaded,
     generators_in,
-    parse_params,
     require_known,
     run_generator,
+    split_assignments,
 )
 from halogen_build.frontend.generator_file import registered_generators
 from halogen_build.frontend.pipeline import load_plugin
@@ -66,7 +66,7 @@ def run_command_line(arguments: Sequence[str], takes_file: bool) -> None:
         return
     names_file = takes_file and words and ("=" not in words[0] or os.path.isfile(words[0]))
     file = words.pop(0) if names_file else None
-    params = parse_params(words)
+    params = dict(split_assignments(words))
     _check(options, params, takes_file)
     if seconds := int(options.get("-t", "0")):
         _fail_after(seconds)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
+from halogen_build.cli.failures import UsageError
 from halogen_build.frontend.generator_file import build_program, defined_in, load_generators
 from halogen_build.support.errors import HalideError, suggest_spelling
 from halogen_build.support.target import parse_targets
@@ -19,15 +21,24 @@ if TYPE_CHECKING:
 files_being_loaded: list[str] = []
 
 
+@contextmanager
+def exit_as_failure() -> Iterator[None]:
+    """A generator that calls sys.exit has failed, whatever the status."""
+    try:
+        yield
+    except SystemExit as exit:
+        error = HalideError(f"The generator called sys.exit({exit.code!r}).")
+        raise error.with_traceback(exit.__traceback__) from None
+
+
 @cache
 def generators_in(path: str) -> dict[str, type[Generator]]:
     if not os.path.isfile(path):
         raise _no_file(path)
     files_being_loaded.append(path)
     try:
-        generators = load_generators(path)
-    except SystemExit as exit:
-        raise early_exit(exit) from None
+        with exit_as_failure():
+            generators = load_generators(path)
     finally:
         files_being_loaded.pop()
     if not generators:
@@ -74,12 +85,6 @@ def choose_generator(path: str, name: str | None) -> tuple[str, type[Generator]]
     return name, generators[name]
 
 
-def early_exit(exit: SystemExit) -> HalideError:
-    """A generator that calls sys.exit has failed, whatever the status."""
-    error = HalideError(f"The generator called sys.exit({exit.code!r}).")
-    return error.with_traceback(exit.__traceback__)
-
-
 def require_known(name: str, names: Iterable[str], what: str = "generator") -> None:
     if name not in (known := list(names)):
         choices = f"The choices are {', '.join(known)}." if known else "None is defined."
@@ -87,14 +92,14 @@ def require_known(name: str, names: Iterable[str], what: str = "generator") -> N
         raise HalideError(f'There is no {what} named "{name}".', hint=hint)
 
 
-def parse_params(pairs: Iterable[str]) -> dict[str, str]:
-    params: dict[str, str] = {}
-    for pair in pairs:
-        key, has_value, value = pair.partition("=")
+def split_assignments(words: Iterable[str], example: str = "radius=2") -> list[tuple[str, str]]:
+    pairs = []
+    for word in words:
+        key, has_value, value = word.partition("=")
         if not key.strip() or not has_value:
-            raise HalideError(f'Expected key=value, not "{pair}".', hint="Write it as radius=2.")
-        params[key.strip()] = value
-    return params
+            raise UsageError(f'Expected key=value, not "{word}".', hint=f"Write it as {example}.")
+        pairs.append((key.strip(), value))
+    return pairs
 
 
 def run_generator(
@@ -103,10 +108,8 @@ def run_generator(
     """Runs it once for each target, since its schedule may depend on the target."""
     targets = parse_targets(target_list)
     require_one_interface(targets)
-    try:
+    with exit_as_failure():
         return [
             Variant(build_program(generator, target, params, function_name), target, text.strip())
             for target, text in zip(targets, target_list.split(","), strict=True)
         ]
-    except SystemExit as exit:
-        raise early_exit(exit) from None

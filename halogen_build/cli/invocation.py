@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-import click
-
-from halogen_build.cli.generators import choose_generator, early_exit
+from halogen_build.cli.generators import choose_generator, exit_as_failure
+from halogen_build.cli.options import once_each, parse_assignments
 from halogen_build.frontend.buffer_memory import Array, element_type_of
 from halogen_build.frontend.generator_fields import Input, declared_fields
 from halogen_build.frontend.generator_file import accepts_param, start_run
@@ -23,58 +21,32 @@ from halogen_build.trial.pictures import Picture
 from halogen_build.trial.subject import Subject
 
 
-def split_assignments(words: Sequence[str]) -> list[tuple[str, str]]:
-    pairs = []
-    for word in words:
-        name, has_value, value = word.partition("=")
-        if not name.strip() or not has_value:
-            raise click.UsageError(f'Expected NAME=VALUE, such as image=photo.png, not "{word}".')
-        pairs.append((name.strip(), value))
-    return pairs
-
-
-def once_each(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
-    names = [name for name, _ in pairs]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise click.UsageError(f"{repeated[0] or 'The size'} is given twice.")
-    return dict(pairs)
-
-
-def parse_sizes(words: Sequence[str]) -> dict[str, list[int]]:
-    """By the buffer's name, which is empty for a size that names none."""
-    sizes = once_each([(name, size) for name, _, size in (w.rpartition("=") for w in words)])
-    for size in sizes.values():
-        if not re.fullmatch(r"0*[1-9][0-9]{0,9}([xX]0*[1-9][0-9]{0,9})*", size):
-            message = f'"{size}" is not a size, such as 640x480 or output=640x480x3.'
-            raise click.BadParameter(message, param_hint="--size")
-    return {name: list(map(int, size.lower().split("x"))) for name, size in sizes.items()}
-
-
-@contextmanager
-def _running_users_code() -> Iterator[None]:
-    """The paths on the command line must mean the same after it."""
-    folder = os.getcwd()
-    try:
-        yield
-    except SystemExit as exit:
-        raise early_exit(exit) from None
-    finally:
-        os.chdir(folder)
-
-
 class Invocation:
     def __init__(self, file: str, name: str | None, words: Sequence[str]) -> None:
-        pairs = split_assignments(words)
-        with _running_users_code():
+        pairs = parse_assignments(words, "image=photo.png")
+        self._users_folder = os.getcwd()
+        with self._running_users_code():
             self.name, self._generator = choose_generator(file, name)
         self.params = [pair for pair in pairs if accepts_param(self._generator, pair[0])]
         self.values = once_each([pair for pair in pairs if pair not in self.params])
         self._contents: dict[str, Array | Picture] = {}
 
+    @contextmanager
+    def _running_users_code(self) -> Iterator[None]:
+        """A generator may change its working folder, but not that of the command line's paths."""
+        folder = os.getcwd()
+        os.chdir(self._users_folder)
+        try:
+            with exit_as_failure():
+                yield
+        finally:
+            self._users_folder = os.getcwd()
+            os.chdir(folder)
+
     def subject(self, target: Target, params: Mapping[str, str]) -> Subject:
         """Runs the generator, and checks that every name given is one of its own."""
         params = {**self._open_types(), **params}
-        with _running_users_code(), naming_scope():
+        with self._running_users_code(), naming_scope():
             subject = Subject(start_run(self._generator, target, params))
         for name in self.values:
             self._parameter(subject, name, is_whole_tuple=False)

@@ -18,9 +18,9 @@ _TEMPLATES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "templates
 
 @click.command("new")
 @click.argument("folder")
-@click.option("--json", "is_json", is_flag=True, help="Prints the files' names as JSON.")
+@click.option("--json", "as_json", is_flag=True, help="Prints the files' names as JSON.")
 @exits_on_failure
-def command(folder: str, is_json: bool) -> None:
+def command(folder: str, as_json: bool) -> None:
     """Make a small project that builds and runs as it is.
 
     FOLDER gets a generator, a C++ program that calls it, CMakeLists.txt, halogen.toml and a
@@ -42,7 +42,7 @@ def command(folder: str, is_json: bool) -> None:
     written = [name for name in (*_NEEDED, *_OPTIONAL) if name not in existing]
     project = _project_name(folder)
     _create({os.path.join(folder, name): _render(name, project) for name in written})
-    if is_json:
+    if as_json:
         click.echo(json.dumps({"folder": folder, "written": written, "kept": existing}))
         return
     for verb, names in (("Wrote", written), ("Kept ", existing)):

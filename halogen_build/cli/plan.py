@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import click
 
 from halogen_build.cli.cells import Cell, require_distinct_files
-from halogen_build.cli.generators import generators_in, parse_params, require_known
+from halogen_build.cli.generators import generators_in, require_known
+from halogen_build.cli.options import (
+    Command,
+    autoschedule_option,
+    parse_assignments,
+    with_autoschedule,
+)
 from halogen_build.frontend.generator_file import accepts_param, defined_in
 from halogen_build.support.errors import HalideError
 from halogen_build.support.target import parse_targets
 from halogen_build.toolchain.kinds import OutputFileType, parse_kinds
 from halogen_build.toolchain.outputs import require_one_interface
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 MANIFEST = "halogen.toml"
 DEFAULT_KINDS = (OutputFileType.static_library, OutputFileType.c_header)
@@ -24,7 +28,7 @@ DEFAULT_OUTPUT = "build"
 
 
 class Request(NamedTuple):
-    """The arguments that `build` and `matrix` share."""
+    """The arguments that `build`, `matrix` and `check` share."""
 
     file: str | None
     names: Sequence[str]
@@ -42,8 +46,7 @@ def request_options(command: Command) -> Command:
         ("-P", "--param", "params", "KEY=VALUE", "Sets a generator param."),
         ("-e", "--emit", "kinds", "KINDS", "The files to write. Default: static_library,h."),
     ]
-    help = "The same as -P autoscheduler=Halogen."
-    command = click.option("--autoschedule", is_flag=True, help=help)(command)
+    command = autoschedule_option(command)
     help = f"Holds a folder for each target. Default: {DEFAULT_OUTPUT}."
     command = click.option("-o", "--output", metavar="DIR", help=help)(command)
     for *spellings, metavar, help in reversed(repeatable):
@@ -57,15 +60,9 @@ def checked_target(text: str) -> str:
     return "".join(text.split())
 
 
-def with_autoschedule(params: dict[str, str], autoschedule: bool) -> dict[str, str]:
-    if autoschedule and params.get("autoscheduler") == "none":
-        raise HalideError("--autoschedule and autoscheduler=none contradict each other.")
-    return {"autoscheduler": "Halogen", **params} if autoschedule else params
-
-
 def plan(request: Request) -> list[Cell]:
     targets = list(dict.fromkeys(map(checked_target, request.targets)))
-    params = with_autoschedule(parse_params(request.params), request.autoschedule)
+    params = with_autoschedule(dict(parse_assignments(request.params)), request.autoschedule)
     kinds = parse_kinds(",".join(request.kinds)) if request.kinds else None
     if "target" in params:
         raise HalideError("The target is not a param here.", hint=f"Use -t {params['target']}.")

@@ -15,7 +15,16 @@ import click
 
 from halogen_build.cli.failures import exits_on_failure
 from halogen_build.cli.interrupts import interruptible
-from halogen_build.cli.invocation import Invocation, once_each, parse_sizes, split_assignments
+from halogen_build.cli.invocation import Invocation
+from halogen_build.cli.options import (
+    generator_option,
+    native_target_option,
+    once_each,
+    param_option,
+    parse_assignments,
+    parse_sizes,
+    size_option,
+)
 from halogen_build.cli.status_line import StatusLine
 from halogen_build.cli.tables import aligned
 from halogen_build.frontend.generator_values import value_text
@@ -33,16 +42,10 @@ from halogen_build.trial.subject import Subject
 @click.command("run")
 @click.argument("file")
 @click.argument("words", metavar="[NAME=VALUE]...", nargs=-1)
-@click.option("-g", "--generator", "name", metavar="NAME", help="Needed if the file has several.")
-@click.option("-t", "--target", default="host", help="One that runs here. Default: host.")
-@click.option("-P", "--param", "params", metavar="KEY=VALUE", multiple=True, help="Sets a param.")
-@click.option(
-    "--size",
-    "sizes",
-    metavar="[NAME=]WxH",
-    multiple=True,
-    help="An output's size. Default: inferred from the inputs.",
-)
+@generator_option
+@native_target_option
+@param_option
+@size_option("An output's size. Default: inferred from the inputs.")
 @click.option(
     "--channels",
     type=click.IntRange(1, 4),
@@ -71,7 +74,7 @@ def command(
     Example:
       halogen run blur.py image=photo.png radius=3 output=result.png
     """
-    extents, options = parse_sizes(sizes), split_assignments(params)
+    extents, options = parse_sizes(sizes), parse_assignments(params)
     with StatusLine(quiet) as status, redirect_stdout(sys.stderr if as_json else sys.stdout):
         status.show(f"Reading {file}")
         invocation = Invocation(file, name, words)

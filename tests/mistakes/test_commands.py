@@ -12,6 +12,11 @@ WRONG_USAGE = {
     "build blur.py target=host": ["Did you mean -t host?"],
     "build blur.py --taget host": ["--target"],
     "build blur.py -j 0": ["x>=1"],
+    "build blur.py -P radius": ['Expected key=value, not "radius".'],
+    "explain blur.py -P radius": ["Write it as radius=2."],
+    "run blur.py photo.png": ["Write it as image=photo.png."],
+    "generate blur.py -o out target=host radius": ["Write it as radius=2."],
+    "check blur.py --seconds nan": ["nan is not a number of seconds"],
     "cache clean": ["Did you mean clear?"],
     "list": ["FILE"],
     "generate blur.py target=host": ["-o DIR is missing", "Example:"],
@@ -21,7 +26,7 @@ WRONG_USAGE = {
 }
 
 WRONG_REQUESTS = {
-    "build": ["Cannot read halogen.toml", "halogen build blur.py"],
+    "build": ["Cannot read halogen.toml", "a generator file, such as blur.py"],
     "build blur": ["There is no file blur.", "Did you mean blur.py?"],
     "list .": ["is a folder", "Python file"],
     "build blur.py -g Blur": ['no generator named "Blur"', "Did you mean blur?"],
@@ -30,13 +35,13 @@ WRONG_REQUESTS = {
     "build blur.py -t avx2": ["Did you mean host-avx2?"],
     "build blur.py -t host-metal": ["does not support the target feature metal", "halogen targets"],
     "build blur.py -P radus=2": ["blur has no param named radus", "Did you mean radius?"],
-    "build blur.py -P radius": ['Expected key=value, not "radius".'],
     "build blur.py -P radius=2.5": ["radius is an integer, so it cannot be '2.5'"],
     "build blur.py -P gain=2": ["gain is an input, given when it runs"],
     "build blur.py -P target=host": ["Use -t host."],
     "build blur.py -P image.type=uint16": ["blur.py:7: ", "Declare it as None"],
     "build blur.py -P autoscheduler=halogen": ["Did you mean Halogen?"],
     "build blur.py --autoschedule": ["needs an estimate", "self.output.set_estimates("],
+    "explain blur.py --autoschedule autoscheduler=none": ["contradict each other"],
     "build blur.py -e objet": ["Did you mean object?"],
     "build blur.py -e asm": ["Did you mean assembly?"],
     "build blur.py -e so": ["link that into a shared library"],
@@ -85,6 +90,16 @@ def test_wrong_usage_has_status_2(line):
 @pytest.mark.parametrize("line", WRONG_REQUESTS)
 def test_a_wrong_request_has_status_1(line):
     assert_says(refusal(*line.split()), WRONG_REQUESTS[line])
+
+
+@pytest.mark.parametrize("command", ["build", "run", "explain", "tune"])
+def test_a_generator_that_exits_has_failed(command, project):
+    source = (project / "blur.py").read_text()
+    exiting = source.replace(
+        "def generate(self):", "def generate(self):\n        raise SystemExit(0)"
+    )
+    (project / "exits.py").write_text(exiting)
+    assert_says(refusal(command, "exits.py"), ["exits.py:", "The generator called sys.exit(0)."])
 
 
 @pytest.mark.parametrize("edit", MANIFEST_EDITS, ids=[edit[-1] for edit in MANIFEST_EDITS])

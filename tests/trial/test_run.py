@@ -331,6 +331,14 @@ def test_paths_survive_a_generator_that_changes_folder(run, generator):
     same(np.asarray(Image.open("grey.png")), GREY)
 
 
+def test_a_generator_keeps_the_folder_that_it_changes_to(run, generator, folder):
+    (folder / "data").mkdir()
+    (folder / "data/notes.txt").touch()
+    file = generator([*ports(), "import os; os.chdir('data')"], "open('notes.txt').close()", COPY)
+    run(file, "image=grey.png", "output=copy.png")
+    same(np.asarray(Image.open("copy.png")), GREY)
+
+
 def test_a_missing_library_is_named(run, generator, monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
     message = run.refusal(generator(ports(), COPY), "image=grey.png", "output=a.npy")
