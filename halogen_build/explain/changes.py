@@ -19,10 +19,13 @@ from halogen_build.lower.integers.selection import select_instructions
 from halogen_build.lower.plan import Func, Stage
 from halogen_build.lower.record import Record
 from halogen_build.lower.vector.accumulators import keep_accumulators_in_registers
+from halogen_build.lower.vector.histograms import spread_histograms
 from halogen_build.lower.vector.narrowing import narrowed
+from halogen_build.lower.vector.outer_sums import jam_outer_reductions
 from halogen_build.lower.vector.packing import pack_coordinates
 from halogen_build.lower.vector.partials import defer_reductions
 from halogen_build.lower.vector.planes import with_planes_selected
+from halogen_build.lower.vector.recurrences import forward_recurrences
 from halogen_build.lower.vector.reductions import vectorize_reductions
 from halogen_build.lower.vector.vectorize import vectorize_loops
 from halogen_build.support.wording import counted, listed
@@ -30,6 +33,9 @@ from halogen_build.support.wording import counted, listed
 Notes = Iterator[tuple[str, str]]  # A mechanism, and what it did.
 
 _REWRITING_PASSES: dict[object, tuple[str, str]] = {
+    spread_histograms: ("histogram", "Counts neighbours in separate copies of its bins."),
+    jam_outer_reductions: ("outer sums", "Takes four steps in each pass over a row."),
+    forward_recurrences: ("recurrence", "Keeps what its last steps wrote in registers."),
     vectorize_reductions: ("rows", "Takes a vector of its steps at once, with the same result."),
     pack_coordinates: ("packing", "Computes the coordinates of its unrolled copies as one vector."),
     defer_reductions: ("partial results", "Keeps a result in each lane, and combines them last."),

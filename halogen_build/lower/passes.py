@@ -30,6 +30,7 @@ from halogen_build.lower.vector.accumulators import keep_accumulators_in_registe
 from halogen_build.lower.vector.hints import move_hints_to_conditions
 from halogen_build.lower.vector.histograms import spread_histograms
 from halogen_build.lower.vector.next_tile import prefetch_next_tiles
+from halogen_build.lower.vector.outer_sums import jam_outer_reductions
 from halogen_build.lower.vector.packing import pack_coordinates
 from halogen_build.lower.vector.pairs import pair_gathers
 from halogen_build.lower.vector.partials import defer_reductions
@@ -59,6 +60,7 @@ def expand_operations(context: Context, block: Block) -> Block:
 PASSES: tuple[Callable[[Context, Block], Block], ...] = (
     move_hints_to_conditions,
     spread_histograms,
+    jam_outer_reductions,
     unroll_loops,
     vectorize_reductions,
     partition_loops,

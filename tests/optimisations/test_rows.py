@@ -112,6 +112,17 @@ def window_for_each_vector():
     return f
 
 
+def a_row_at_a_time():
+    (image, r), f = along(I32), hl.Func()
+    edge = hl.BoundaryConditions.repeat_edge(image)
+    f[x, y] = (x, y)
+    f[x, y] = (3 * f[x, y][0] + edge[x, r.x], f[x, y][1] ^ f[x, y][0])
+    f.update().reorder(x, r.x, y).vectorize(x, 8)
+    both = hl.Func()
+    both[x, y] = f.compute_root()[x, y][0] - f[x, y][1]
+    return both
+
+
 def reductions_inside_loops(code):
     loops = [each for each in code.each(For) if each.carries_dependence]
     values = all_values(tuple(loops))
@@ -132,6 +143,11 @@ def test_sums_stay_in_registers_until_a_masked_tail():
     assert [store.targets[0].payload.name.rpartition(".")[2] for store in loop.body] == [
         "accumulator"
     ]
+
+
+def test_a_pass_over_a_row_takes_four_steps():
+    loop = next(each for each in Code(a_row_at_a_time()).each(For) if each.carries_dependence)
+    assert sum(node.op is Op.XOR for node in postorder(all_values(loop.body[0].interior))) == 4
 
 
 def test_a_float_sum_keeps_its_order():
@@ -215,6 +231,7 @@ def test_a_histogram_has_copies_of_its_bins():
     (counted_and_largest, HOST),
     (triangle, AVX2),
     (regrouped_floats, AVX2),
+    (a_row_at_a_time, AVX2, ARM_64),
     (factored, HOST, ARM_64),
     (running, (plus, I32), AVX2, ARM_64),
     (running, (hl.max, U8), HOST),
