@@ -8,10 +8,11 @@ from typing import Any
 
 import click
 
+from halogen_build.cli.build_progress import BuildProgress
 from halogen_build.cli.cells import build_cells
 from halogen_build.cli.failures import exits_on_failure
 from halogen_build.cli.plan import Request, plan, request_options
-from halogen_build.cli.progress import Progress
+from halogen_build.cli.status_line import StatusLine
 
 
 @click.command("build")
@@ -35,8 +36,9 @@ def command(jobs: int | None, quiet: bool, as_json: bool, **request: Any) -> Non
     """
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # A generator may print.
         cells = plan(Request(**request))
-        progress = Progress(cells, quiet or as_json)
-        build_cells(cells, jobs, progress.report)
+        with StatusLine(quiet or as_json) as status:
+            progress = BuildProgress(cells, status, quiet or as_json)
+            build_cells(cells, jobs, progress.report)
     if as_json:
         click.echo(progress.as_json())
     progress.finish()

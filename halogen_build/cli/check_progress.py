@@ -10,6 +10,7 @@ from halogen_build.check import reports
 from halogen_build.check.judge import Verdict
 from halogen_build.check.reports import Report
 from halogen_build.cli.cells import Cell
+from halogen_build.cli.progress import Progress
 from halogen_build.cli.status_line import StatusLine
 
 _COLOURS = dict(zip(reports.STATUSES, ("green", "red", "yellow", "red"), strict=True))
@@ -20,26 +21,17 @@ class CheckProgress:
         self, cells: Sequence[Cell], status: StatusLine, is_verbose: bool, is_quiet: bool
     ) -> None:
         self._status, self._is_verbose, self._is_quiet = status, is_verbose, is_quiet
-        self._total, self._count = len(cells), 0
-        self._library_width = max(len(cell.library) for cell in cells)
-        self._target_width = max(len(cell.target) for cell in cells)
-        self._shown: set[object] = set()
+        self._progress = Progress([(cell.library, cell.target) for cell in cells], _COLOURS)
 
     def report(self, report: Report, printed: str) -> None:
         self._status.clear()
-        self._count += 1
         if not self._is_quiet:
-            count = f"[{self._count:>{len(str(self._total))}}/{self._total}]"
-            status = click.style(f"{report.status:<7}", fg=_COLOURS[report.status])
-            names = (
-                f"{report.library:<{self._library_width}}  {report.target:<{self._target_width}}"
-            )
-            click.echo(f"{count} {status}  {names}  {report.summary()}".rstrip())
+            self._progress.show(report.status, (report.library, report.target), report.summary())
             for line in self._details(report):
                 click.echo(f"    {line}")
         error = f"error: {report.reason}\n" * (report.status == reports.ERROR)
         for line in (*printed.splitlines(), *filter(None, [error.rstrip()])):
-            if self._is_new(line):
+            if self._progress.is_new(line):
                 click.echo(line, err=True)
 
     def _details(self, report: Report) -> list[str]:
@@ -50,18 +42,12 @@ class CheckProgress:
             lines += [f"Skipped: {reason}" for reason in dict.fromkeys(reasons)]
         for finding in report.survey.findings:
             heading, explanation = reports.heading(finding), reports.explanation(finding)
-            if self._is_new((report.library, heading, *explanation)):
+            if self._progress.is_new((report.library, heading, *explanation)):
                 lines += [click.style(heading, bold=True)]
                 lines += [f"  {line}" for line in explanation]
             else:
                 lines += [f"{heading}, as above"]
         return lines
-
-    def _is_new(self, message: object) -> bool:
-        """A mistake in a generator fails every target in the same way."""
-        is_new = message not in self._shown
-        self._shown.add(message)
-        return is_new
 
     def finish(self, results: Sequence[Report]) -> None:
         if self._is_quiet:
@@ -69,5 +55,5 @@ class CheckProgress:
         statuses = [each.status for each in results]
         if reports.overall_status(results) == reports.NOT_RUN:
             click.echo("Nothing was checked.")
-        elif self._total > 1:
+        elif len(results) > 1:
             click.echo(", ".join(f"{statuses.count(s)} {s}" for s in _COLOURS if s in statuses))

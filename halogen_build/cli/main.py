@@ -26,6 +26,21 @@ _COMMANDS = (
 )
 
 
+def _module_of(command: str) -> str:
+    return command.replace("-", "_")
+
+
+def _summary_of(command: str) -> str:
+    """Read from its source, since importing every command would load NumPy and LLVM."""
+    import ast
+    from pathlib import Path
+
+    source = Path(__file__).with_name(f"{_module_of(command)}.py").read_text("utf-8")
+    functions = (each for each in ast.parse(source).body if isinstance(each, ast.FunctionDef))
+    text = next(ast.get_docstring(each) for each in functions if each.name == "command")
+    return str(text).partition("\n")[0]
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -33,9 +48,13 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = import_module(f"halogen_build.cli.{cmd_name.replace('-', '_')}")
+        module = import_module(f"halogen_build.cli.{_module_of(cmd_name)}")
         command: click.Command = module.command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, _summary_of(name)) for name in _COMMANDS])
 
     def invoke(self, ctx: click.Context) -> object:
         try:

@@ -122,3 +122,9 @@ def test_each_command_has_help_with_an_example():
     assert {"build", "tune", "list", "targets", "matrix", "cache", "generate"} <= set(commands)
     for command in commands:
         assert "Example" in halogen(command, "--help").stdout
+
+
+def test_the_list_of_commands_imports_none_of_them():
+    done = halogen("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "Build libraries from a generator file" in done.stdout
+    assert "click" in done.stderr and "halogen_build.frontend" not in done.stderr
