@@ -42,6 +42,23 @@ class VectorMemory(MaskedMemory):
             pointers = b.advance(pointer, element, self(target.args[1]))
             self.masked_write("scatter", value, pointers, self(mask))
 
+    def copy_by_lane(self, target: Node, source: Node) -> bool:
+        """Storing a narrow entry of a table costs less than putting it into a vector."""
+        if (target.op, source.op) != (Op.LOAD, Op.GATHER) or mask_of(target) or mask_of(source):
+            return False
+        offsets, type = source.args[1], source.type
+        is_look_up = offsets.depends & READS_MEMORY and offsets.type.lanes == type.lanes
+        # Our own arrays are soon read as vectors, which would wait for every one of the stores.
+        is_final = target.payload.end and source.payload is not target.payload
+        if not (is_look_up and is_final and type.bits in (8, 16)):
+            return False
+        b, pointer = self.b, self.address(target.payload, target.args[0])
+        places = self._places(source, self.address(source.payload, source.args[0]))
+        for lane, place in enumerate(places):
+            entry = self.read(type.element, place, b.depth)
+            self.write(b.advance(pointer, type.element, lane), entry)
+        return True
+
     def _gather(self, node: Node, pointer: Value) -> Value:
         b, type, storage = self.b, in_memory(node.type), node.payload
         offsets, mask = node.args[1], mask_of(node)
@@ -71,7 +88,7 @@ class VectorMemory(MaskedMemory):
                 f"load {llvm_type(unit)}, {place}, align {alignment}",
                 b.depth_for_read(node.payload.bit, place),
             )
-            for place in self._places(node, pointer)
+            for place in self._places_read(node, pointer) or self._places(node, pointer)
         ]
         return b.pack(lanes) if unit.lanes == 1 else b.shuffle(lanes, range(node.type.lanes))
 
@@ -118,6 +135,22 @@ class VectorMemory(MaskedMemory):
             stride = self(offsets.args[1].args[0])
             return [b.advance(pointer, element, b.binary("mul", stride, lane)) for lane in lanes]
         return [b.advance(pointer, element, each) for each in self._scalars(offsets)]
+
+    def _places_read(self, gather: Node, pointer: Value) -> list[Value]:
+        """Offsets that come straight from memory are quicker to load singly than to take apart."""
+        b, offsets = self.b, gather.args[1]
+        source = offsets.args[0] if offsets.op is Op.CAST else offsets
+        is_widened = source.type.is_integer and 1 < source.type.bits < offsets.type.bits
+        if source.op is not Op.LOAD or mask_of(source) or not is_widened:
+            return []
+        first, type = self.address(source.payload, source.args[0]), source.type.element
+        depth = b.depth_for_read(source.payload.bit, first)
+        steps = (
+            self.read(type, b.advance(first, type, i), depth) for i in range(source.type.lanes)
+        )
+        return [
+            b.advance(pointer, in_memory(gather.type).element, b.resize(s, INDEX)) for s in steps
+        ]
 
     def _scalars(self, offsets: Node) -> list[Value]:
         """Taking a word out of a vector is slow, so each holds as many offsets as will fit."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import halogen_build as hl
+from halogen_build.ir.node import mask_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import For
 from tests.helpers.pipelines import c, check, image, noise, x, y
@@ -53,6 +54,10 @@ def toned():
     given = source(U8)
     r, g, b = (hl.f32(given[3 * x + i, y]) for i in range(3))
     return func_of(hl.u8(r * 1.5 - g + b * 0.25), hl.u16(r * g * b), hl.u8((r - g) / (r - g)))
+
+
+def curved(type):
+    return func_of(source(type, 1)[hl.i32(source(U16)[x, y] >> 4)])
 
 
 def blocks():
@@ -141,6 +146,19 @@ def test_bytes_are_carried_along_a_row_unless_they_are_multiplied_in_pairs():
     assert not Code(filtered(), SKYLAKE).arrays["carried"]
 
 
+def test_entries_of_a_large_table_go_straight_to_the_output(tmp_path):
+    f, path = curved(U8), tmp_path / "f.s"
+    f.compile_to_assembly(str(path), f.infer_arguments(), "f", hl.Target(AVX2))
+    assert path.read_text().count("movb") >= 32
+    assert "pinsrb" not in path.read_text()
+
+
+def test_rows_that_share_nothing_are_not_jammed():
+    f, yo = colours(), hl.Var()
+    f.split(y, yo, y, 32).parallel(yo)
+    assert len({each.args[0] for each in Code(f).outputs if not mask_of(each)}) == 2
+
+
 def test_the_columns_of_a_block_share_their_loads():
     loops = [each for each in Code(blocks()).each(For) if each.extent.constant == 8]
     assert {each.symbol.name.rpartition(".")[2] for each in loops} == {"y"}
@@ -178,6 +196,8 @@ def test_sums_of_products_are_right_at_the_ends_of_their_types():
     (upsampled, AVX2),
     (toned, AVX2),
     (blocks, AVX2),
+    (curved, (U8,), AVX2),
+    (curved, (I16,), ARM_64),
     (halved, SKYLAKE),
     (filtered, HOST),
     (edges, AVX2),

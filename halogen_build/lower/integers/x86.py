@@ -93,15 +93,15 @@ def _of_whole_vectors(context: Context, arrays: list[Storage], values: list[Node
 def _order_for(context: Context, nodes: list[Node], ignored: Sequence[Storage]) -> Order | None:
     target = context.target
     vectors = [node for node in nodes if node.type.lanes > 1 and not node.type.is_bool]
-    computed = list(filter(is_computed, vectors)) or [n for n in vectors if is_splittable(n.type)]
-    if not computed or len(vectors) > MOST_VALUES:
-        return None
     if any(node.type.is_float for node in vectors):
         # Floats gain only where they come from interleaved pixels, or go to them.
         has_branches = any(node.op is Op.LIKELY for node in nodes)
         if has_branches or not any(_channels_of(node) > 2 for node in vectors):
             return None
     elif not any(map(_gains, vectors)):
+        return None
+    computed = list(filter(is_computed, vectors)) or [n for n in vectors if is_splittable(n.type)]
+    if not computed or len(vectors) > MOST_VALUES:
         return None
     largest = max(node.type.lanes * node.type.bytes for node in computed)
     size = min(integer_register_bytes(target), max(largest, BLOCK))
