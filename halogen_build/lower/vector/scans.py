@@ -17,7 +17,8 @@ from halogen_build.ir.statements import Block, For, Partition, Store
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.loops import new_counter, shifted
-from halogen_build.lower.vector.lanes import Active, Lanes
+from halogen_build.lower.vector.accesses import VectorBody
+from halogen_build.lower.vector.lanes import Active
 from halogen_build.lower.vector.variables import new_variable, with_variables
 
 _UNEXPANDED = (Op.MATH, Op.LIKELY, Op.PROMISE_CLAMPED)
@@ -45,15 +46,16 @@ def vectorized_scan(context: Context, loop: For, store: Store, lanes: int) -> Bl
     )
     step = graph.add(graph.mul(graph.symbol(vector), lanes), graph.symbol(lane))
     moved = substitution(graph, {counter: step})
-    widen = Lanes(context, lane, lanes, Active(graph.index(lanes)), ())
-    scanned = _scanned(graph, update.op, widen.vector(moved(update.operand)))
+    body = VectorBody(context, lane, lanes, Active(graph.index(lanes)))
+    terms = body.store(Store((moved(target),), (moved(update.operand),)))
+    scanned = _scanned(graph, update.op, terms.sources[0])
 
     carry = new_variable(graph, f"{store.name}.carried", scanned.type)
     first = graph.broadcast(substitution(graph, {counter: graph.zero})(previous), lanes)
     last = graph.shuffle([scanned], [lanes - 1] * lanes)
     both = replace(
         store,
-        targets=(widen.access(moved(target)), carry),
+        targets=(*terms.targets, carry),
         sources=(graph.binary(update.op, carry, scanned), graph.binary(update.op, carry, last)),
     )
     steps = For(vector, vectors, (both,), partition=Partition.Never, location=loop.location)

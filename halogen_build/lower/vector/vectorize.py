@@ -37,7 +37,8 @@ from halogen_build.ir.statements import (
 from halogen_build.ir.types import BOOL
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.vector.lanes import SMALL_ARRAY, Active, Lanes, is_evenly_spaced
+from halogen_build.lower.vector.accesses import SMALL_ARRAY, VectorBody
+from halogen_build.lower.vector.lanes import Active, is_evenly_spaced
 
 _LARGEST_STACK_ARRAY = 16 << 10
 
@@ -144,7 +145,7 @@ class _Vectorizer:
         self._graph = context.graph
         self._loop = loop
         self._bit = loop.symbol.bit
-        self._lanes = Lanes(context, loop.symbol, loop.extent.constant, active, small)
+        self._lanes = VectorBody(context, loop.symbol, loop.extent.constant, active, small)
 
     def block(self, block: Block) -> Block:
         result: list[Statement] = []
@@ -160,23 +161,21 @@ class _Vectorizer:
         return tuple(result)
 
     def _store(self, store: Store) -> Store:
-        lanes = self._lanes
-        lanes.first_taps.clear()
-        if updates := _reductions(self._graph, store, self._bit):
-            return replace(store, sources=tuple(map(self._reduced, store.targets, updates)))
-        targets, sources = map(lanes.access, store.targets), map(lanes.vector, store.sources)
-        return replace(store, targets=tuple(targets), sources=tuple(sources))
+        updates = _reductions(self._graph, store, self._bit)
+        if not updates:
+            return self._lanes.store(store)
+        ops, operands = zip(*updates, strict=True)
+        sources = map(self._reduced, store.targets, ops, self._lanes.values(operands))
+        return replace(store, sources=tuple(sources))
 
-    def _reduced(self, target: Node, update: Update) -> Node:
-        graph, (op, operand) = self._graph, update
-        values = self._lanes.vector(operand)
+    def _reduced(self, target: Node, op: Op, values: Node) -> Node:
+        graph = self._graph
         nothing = graph.const(values.type, identity_of(op, values.type))
         values = graph.select(self._lanes.mask, values, nothing)
         return graph.binary(op, target, graph.intern(Op.REDUCE, target.type, (values,), op))
 
     def _branch(self, branch: If) -> Block:
         graph, (count, condition) = self._graph, self._lanes.active
-        self._lanes.first_taps.clear()
         uniform, varying = [], []
         for clause in conjuncts(branch.condition):
             if not clause.depends & self._bit:
@@ -187,7 +186,7 @@ class _Vectorizer:
             else:
                 varying.append(clause)
         if varying:
-            holds = self._lanes.vector(graph.all(varying))
+            (holds,) = self._lanes.values([graph.all(varying)])
             condition = graph.binary(Op.AND, condition, holds) if condition else holds
         inside = _Vectorizer(self._context, self._loop, Active(count, condition), self._small)
         if condition:

@@ -11,26 +11,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from halogen_build.ir.node import READS_MEMORY, depends_of
+from halogen_build.ir.node import READS_MEMORY
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
-from halogen_build.ir.types import F32, I32
+from halogen_build.ir.types import I32
 from halogen_build.lower.axes import Axes
-from halogen_build.lower.context import Context
-from halogen_build.lower.machine import native_lanes, register_count
-from halogen_build.lower.placement import may_be_fused
-from halogen_build.lower.plan import Func, Stage, innermost_dimension
+from halogen_build.lower.machine import native_lanes
+from halogen_build.lower.plan import Stage, innermost_dimension
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.stencil.closed_form import is_pointwise
-from halogen_build.lower.vector.reductions import exact_updates
+from halogen_build.lower.vector.sums import (
+    is_exact_along_rows,
+    lanes_of_sums,
+    sums_for_each_vector,
+    waits_on_sums,
+)
 from halogen_build.pipeline.schedule import Fuse, Loop, Split, StageSchedule
 from halogen_build.pipeline.term import Term
-from halogen_build.support.target import Target, TargetFeature
+from halogen_build.support.target import TargetFeature
 
 _LANES = "__lanes"
 _FEWEST_LANES = 4
-_SUMS_AT_ONCE = 4
-_LONG_ROW = 64
 _MOST_REGROUPED = 32  # The rows of a dot product are often short.
 
 
@@ -39,18 +40,17 @@ def widened(
 ) -> StageSchedule:
     axes, context = axes_of(schedule), scope.plan.context
     limits = {loop.name: context.prover.upper(axes.extent(d)) for d, loop in enumerate(axes.loops)}
-    sums = _sums_for_each_vector(scope, stage, schedule)
+    sums = sums_for_each_vector(scope, stage, schedule)
     fixed = scope.fixed_loops(stage, axes, without=sums)
     fixed.update(loop.name for d, loop in enumerate(axes.loops) if axes.is_fused(d))
     lanes = native_lanes(context.target, stage.values())
-    if sums or _waits_on_sums(stage, schedule):
-        lanes = max(
-            lanes, _lanes_of_sums(context.target, sums or stage.private_funcs or [stage.func])
-        )
+    if sums or waits_on_sums(stage, schedule):
+        summed = sums or stage.private_funcs or [stage.func]
+        lanes = max(lanes, lanes_of_sums(context.target, summed))
     if any(loop.style is LoopStyle.VECTORIZED for loop in schedule.loops):
         return _with_wider_split(schedule, lanes, limits, fixed, _may_regroup(scope, stage, axes))
     reducing = [func.stages[-1] for func in stage.private_funcs] or [stage]
-    if all(_is_exact_along_rows(context, each) for each in reducing):
+    if all(is_exact_along_rows(context, each) for each in reducing):
         return schedule
     if any(
         coordinate.depends & READS_MEMORY for write in stage.writes for coordinate in write.site
@@ -65,60 +65,10 @@ def widened(
     )
 
 
-def _lanes_of_sums(target: Target, sums: list[Func]) -> int:
-    """They get at most half of the registers."""
-    room = register_count(target) // (2 * max(len(func.types) for func in sums))
-    return min(1 << max(room.bit_length() - 1, 0), _SUMS_AT_ONCE) * target.vector_bytes // F32.bytes
-
-
 def _may_regroup(scope: Scope, stage: Stage, axes: Axes) -> bool:
     """Whether atomic() lets any number of lanes be combined into each of the stage's points."""
     is_strict = scope.plan.context.target.has_feature(TargetFeature.StrictFloat)
     return axes.is_atomic and is_pointwise(stage) and not is_strict
-
-
-def _is_exact_along_rows(context: Context, stage: Stage) -> bool:
-    """Then its innermost reduction is the one to vectorize, since lanes across it would gather."""
-    if not stage.reductions or not stage.schedule.loops[0].carries_dependence:
-        return False
-    graph, (name, _, extent) = context.graph, stage.reductions[0]
-    rows = [
-        depends_of(footprint.coordinates[innermost_dimension(source)])
-        for source, footprint in stage.reads.items()
-        if footprint.coordinates and (source is not stage.func or not is_pointwise(stage))
-    ]
-    pure = depends_of(stage.variables[each] for each in stage.pure.values())
-    if context.prover.upper(extent) < _LONG_ROW or any(row & pure for row in rows):
-        return False
-    own = [graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes]
-    is_along = any(row & stage.variables[name].depends for row in rows)
-    return is_along and bool(exact_updates(graph, own, stage.values()))
-
-
-def _waits_on_sums(stage: Stage, schedule: StageSchedule) -> bool:
-    """Each step of a sum waits for the one before, so several should be made at once."""
-    loops = schedule.loops
-    is_blocked = any(loop.is_register_block for loop in loops)
-    innermost = next(loop for loop in loops if loop.style is not LoopStyle.VECTORIZED)
-    return not is_blocked and (innermost.carries_dependence or bool(stage.private_funcs))
-
-
-def _sums_for_each_vector(scope: Scope, stage: Stage, schedule: StageSchedule) -> list[Func]:
-    """The Funcs that are computed for each vector of a stage, if all are plain sums."""
-    styles = [loop.style for loop in schedule.loops]
-    if styles[:2] != [LoopStyle.VECTORIZED, LoopStyle.SERIAL]:
-        return []
-    funcs = scope.placement.computed_inside([(stage, [schedule.loops[1].name])])
-
-    def is_plain_sum(func: Func) -> bool:
-        return (
-            may_be_fused(func)
-            and func.store == func.compute
-            and is_pointwise(update := func.stages[-1])
-            and _waits_on_sums(update, update.schedule)
-        )
-
-    return funcs if all(map(is_plain_sum, funcs)) else []
 
 
 def _with_wider_split(
