@@ -140,9 +140,11 @@ class _Fusion:
             area = self._area(stage, taken) if self._leaves_no_orphan(taken) else None
             if area:
                 kernel = best_kernel(context, stage, narrowed(graph, values), area)
-                if kernel.carry.size() > MOST_OPERATIONS:
+                has_failed = apart - kernel.cost <= best_gain
+                # Half the limit leaves no room to make up for a loss with more rows.
+                if kernel.carry.size() > MOST_OPERATIONS / (2 if has_failed else 1):
                     return
-                failures += apart - kernel.cost <= best_gain
+                failures += has_failed
                 best_gain = max(best_gain, apart - kernel.cost)
                 yield _Choice(apart - kernel.cost, list(taken), values)
 
