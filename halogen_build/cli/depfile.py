@@ -11,10 +11,9 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from halogen_build.support.errors import HalideError
+from halogen_build.support.errors import PACKAGE_FOLDER, HalideError
 from halogen_build.toolchain.cache import cache_folder
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
@@ -101,7 +100,7 @@ def _is_for_user(frame: FrameType, go_betweens: Sequence[str]) -> bool:
         frame = frame.f_back
     file = frame.f_code.co_filename
     is_installed = "site-packages" in file or "dist-packages" in file
-    return not (is_installed or file.startswith(("<", _PACKAGE, _STANDARD_LIBRARY)))
+    return not (is_installed or file.startswith(("<", PACKAGE_FOLDER, _STANDARD_LIBRARY)))
 
 
 def depfile_text(targets: Iterable[str], dependencies: Sequence[str]) -> bytes:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
-from halogen_build.support.errors import HalideError, InternalError, Location
+from halogen_build.support.errors import PACKAGE_FOLDER, HalideError, InternalError, Location
 
 Arguments = ParamSpec("Arguments")
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _CALLERS_SHOWN = 5
 
 
@@ -78,7 +76,7 @@ def _user_lines(error: BaseException) -> list[Location]:
         lines.insert(0, Location(error.filename, error.lineno))
     paths = sysconfig.get_paths()
     installed = (paths["purelib"], paths["platlib"])
-    foreign = [line for line in lines if not line.file.startswith((_PACKAGE, "<"))]
+    foreign = [line for line in lines if not line.file.startswith((PACKAGE_FOLDER, "<"))]
     own = [line for line in foreign if not line.file.startswith((paths["stdlib"], *installed))]
     # A generator may itself be part of an installed package.
     return own or [line for line in foreign if line.file.startswith(installed)]

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 import click
 
 from halogen_build.cli.failures import exits_on_failure
-from halogen_build.support.errors import HalideError
+from halogen_build.support.errors import PACKAGE_FOLDER, HalideError
 
 _NEEDED = ("sharpen.py", "main.cpp", "CMakeLists.txt", "halogen.toml", ".github/workflows/ci.yml")
 _OPTIONAL = ("README.md", ".gitignore")  # A new repository often has its own.
-_TEMPLATES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "templates")
+_TEMPLATES = os.path.join(PACKAGE_FOLDER, "templates")
 
 
 @click.command("new")

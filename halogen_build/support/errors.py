@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from types import FrameType
 from typing import NamedTuple
 
-_PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_COMMANDS_FOLDER = os.path.join(_PACKAGE_FOLDER, "cli", "")
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_COMMANDS_FOLDER = os.path.join(PACKAGE_FOLDER, "cli", "")
 
 
 class Location(NamedTuple):
@@ -27,7 +27,7 @@ def user_location() -> Location | None:
     """The innermost line on the call stack that is outside this package. Whatever started a
     command is no part of a pipeline, and must not change what is built."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         if frame.f_code.co_filename.startswith(_COMMANDS_FOLDER):
             return None
         frame = frame.f_back

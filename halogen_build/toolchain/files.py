@@ -9,8 +9,8 @@ from contextlib import suppress
 from halogen_build.support.errors import user_error
 
 
-def write_files(contents: Mapping[str, bytes]) -> list[str]:
-    """Writes every file or none, and returns those that changed. The others keep their dates."""
+def write_files(contents: Mapping[str, bytes]) -> None:
+    """Writes every file or none. Those that would not change keep their dates."""
     staged: dict[str, str] = {}
     path = ""
     try:
@@ -31,7 +31,6 @@ def write_files(contents: Mapping[str, bytes]) -> list[str]:
         for temporary in staged.values():
             with suppress(OSError):
                 os.unlink(temporary)
-    return list(staged)
 
 
 def _holds(path: str, data: bytes) -> bool:

@@ -13,12 +13,14 @@ from importlib.util import find_spec
 from typing import Any
 
 from halogen_build.ir.types import Type
-from halogen_build.support.errors import InternalError, Location
+from halogen_build.support.errors import PACKAGE_FOLDER, InternalError, Location
 from halogen_build.support.target import Target
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 # These only make Programs, run them, explain them or ask for them to be built.
-_LAYERS_THAT_MAKE_NO_CODE = ("autoschedule", "explain", "frontend", "interpret", "tune", "cli")
+_LAYERS_THAT_MAKE_NO_CODE = (
+    *("interpret", "explain", "autoschedule", "frontend"),
+    *("trial", "tune", "check", "cli", "templates"),
+)
 
 # A word that stands for a value, and the values inside it.
 Description = tuple[str, Sequence[object]]
@@ -69,7 +71,7 @@ def _describer(kind: Any) -> tuple[Callable[[Any], Description], bool]:
 def compiler_sources() -> list[str]:
     """The files that decide what code a Program becomes."""
     sources = []
-    for folder, inner, files in os.walk(_PACKAGE):
+    for folder, inner, files in os.walk(PACKAGE_FOLDER):
         inner[:] = sorted(
             name for name in inner if name[0] != "_" and name not in _LAYERS_THAT_MAKE_NO_CODE
         )

@@ -77,16 +77,16 @@ def library_files(
     if has_pages := any(kind in paths for kind in _PAGES):
         for variant, made in zip(variants, compiled, strict=True):
             made |= dict.fromkeys(_PAGES, _page(variant))
+    if Kind.schedule in paths:
+        for variant, made in zip(variants, compiled, strict=True):
+            made[Kind.schedule] = _schedule_file(variant.program)
+
     files = {}
     for kind, path in paths.items():
-        if kind in _MADE_FROM or kind in _PAGES:
+        if kind in (*_MADE_FROM, *_PAGES, Kind.schedule):
             for variant, made in zip(variants, compiled, strict=True):
                 label = f"-{variant.spelling or variant.target}" if len(variants) > 1 else ""
                 files[_labelled(path, label, kind, target)] = made[_MADE_FROM.get(kind, kind)]
-        elif kind is Kind.schedule:
-            for variant in variants:
-                label = f"-{variant.spelling or variant.target}" if len(variants) > 1 else ""
-                files[_labelled(path, label, kind, target)] = _schedule_file(variant.program)
         elif kind is not Kind.static_library:
             files[path] = _source_file(kind, variants, header_stands_alone).encode()
     if Kind.static_library in paths or Kind.object in paths:

@@ -35,7 +35,7 @@ class WorkerDiedError(HalideError):
 
 
 class Worker(Generic[Result]):
-    """Work that has been started. One pipe carries its standard error, a pickle and that's size."""
+    """Work that has been started. One pipe carries its standard error, a pickle, and its size."""
 
     def __init__(self, work: Callable[[], Result], may_print: bool = True) -> None:
         """Only work that prints flushes sys.stdout, whose lock another thread may be holding."""

@@ -103,6 +103,12 @@ def test_another_compiler_is_a_miss(tmp_path):
     assert any(path.endswith("llvmlite/_version.py") for path in compiler_sources())
 
 
+def test_only_the_layers_that_make_code_are_in_the_compilers_fingerprint():
+    folders = {os.path.basename(os.path.dirname(path)) for path in compiler_sources()}
+    assert {"algebra", "lower", "codegen", "toolchain"} <= folders
+    assert not {"frontend", "trial", "check", "cli"} & folders
+
+
 def test_each_edit_of_a_pipeline_changes_its_fingerprint(tmp_path):
     def digest(old="", new=""):
         generator = load_generators(write(tmp_path / "ramp.py", RAMP.replace(old, new)))["ramp"]
