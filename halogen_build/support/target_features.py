@@ -1,4 +1,4 @@
-"""What each target feature implies, and which ones the compiler implements."""
+"""What each target feature implies, and which platforms and features the compiler has."""
 
 from __future__ import annotations
 
@@ -17,6 +17,15 @@ ARM_VERSIONS = _features(
     "armv8a armv81a armv82a armv83a armv84a armv85a armv86a armv87a armv88a armv89a"
 )
 CUDA_CAPABILITIES = tuple(each for each in Feature if each.value.startswith("cuda_capability"))
+PLATFORMS = (
+    "x86-64-linux",
+    "arm-64-linux",
+    "arm-32-linux",
+    "arm-64-osx",
+    "x86-64-osx",
+    "x86-64-windows",
+    "arm-64-android",
+)
 CUDA_PLATFORMS = ("x86-64-linux", "arm-64-linux")
 GPU_FEATURES = _features("cuda opencl metal d3d12compute vulkan webgpu")
 TRACE_ALL = _features("trace_loads trace_stores trace_realizations")
