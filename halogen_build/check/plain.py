@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from halogen_build.analysis.calls import reachable_functions
-from halogen_build.frontend.module import snapshot
 from halogen_build.frontend.stage import initial_schedule
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.schedule import (
@@ -12,6 +11,7 @@ from halogen_build.pipeline.schedule import (
     Level,
     Placement,
 )
+from halogen_build.pipeline.snapshot import snapshot
 
 
 def with_plain_schedule(program: Program) -> Program:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from halogen_build.frontend import buffer_memory as memory
-from halogen_build.frontend.buffer_memory import Array, Exporter, Span
+from halogen_build.frontend.buffer_exporter import Exporter
+from halogen_build.frontend.buffer_memory import Array, Span
 from halogen_build.frontend.python_errors import WrongTypeError, WrongValueError
 from halogen_build.ir.types import Type
 from halogen_build.support.errors import user_error

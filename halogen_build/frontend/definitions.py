@@ -17,7 +17,12 @@ from halogen_build.frontend.expr import to_term
 from halogen_build.frontend.func_ref import FirstUpdate, is_defined, not_yet_defined
 from halogen_build.frontend.random_numbers import expand_random_numbers
 from halogen_build.frontend.stage import initial_schedule
-from halogen_build.frontend.var import fresh_variable_name, implicit_index, variable_term
+from halogen_build.frontend.var import (
+    fresh_variable_name,
+    implicit_index,
+    reduction_term,
+    variable_term,
+)
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32, Type
 from halogen_build.ir.walk import postorder
@@ -147,7 +152,7 @@ def define_update(
 
     roots = [*site, *values, *predicates]
     if any(term.op is Op.RANDOM for term in used):
-        rvars = [Term(Op.RVAR, I32, (), each) for each in domain.variables] if domain else []
+        rvars = map(reduction_term, domain.variables if domain else ())
         roots = expand_random_numbers(roots, [*rvars, *pure.values()])
     stored = len(site) + len(values)
     assignments = [

@@ -11,9 +11,7 @@ from halogen_build.frontend.expr import to_int32
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.rdom import RDom, RVar, VarOrRVar
 from halogen_build.frontend.var import Var
-from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
-from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.term import Term
 from halogen_build.pipeline.term_text import term_text
@@ -21,8 +19,6 @@ from halogen_build.support.errors import user_error
 
 LoopVar: TypeAlias = Var | RVar | RDom | VarOrRVar
 Choice = TypeVar("Choice", bound=Enum)
-
-_VARYING_OPS = (Op.VAR, Op.RVAR, Op.CALL, Op.RANDOM, Op.BUNDLE, Op.UNDEF)
 
 
 def loop_name(variable: object, directive: str) -> str:
@@ -36,7 +32,7 @@ def loop_name(variable: object, directive: str) -> str:
     return variable.name()
 
 
-def as_list(values: object, directive: str) -> Sequence[Any]:
+def require_list(values: object, directive: str) -> Sequence[Any]:
     if not isinstance(values, list | tuple):
         raise WrongTypeError(f"{directive}: expected a list, but got {values!r}.")
     return values
@@ -45,9 +41,9 @@ def as_list(values: object, directive: str) -> Sequence[Any]:
 def spread(arguments: Sequence[Any], named_list: object, directive: str) -> Sequence[Any]:
     """The values of a directive that takes them either one by one or in a list."""
     if named_list is not None:
-        return [*arguments, *as_list(named_list, directive)]
+        return [*arguments, *require_list(named_list, directive)]
     is_list = len(arguments) == 1 and isinstance(arguments[0], list | tuple)
-    return as_list(arguments[0], directive) if is_list else arguments
+    return require_list(arguments[0], directive) if is_list else arguments
 
 
 def function_of(func: object, directive: str) -> Function:
@@ -69,12 +65,11 @@ def choice_of(kind: type[Choice], value: object, directive: str) -> Choice:
 def require_uniform(term: Term, what: str, directive: str) -> Term:
     """The term, which must have one value throughout a run of the pipeline."""
     term = terms.with_pure_calls_inlined(term)
-    for part in postorder([term]):
-        if part.op in _VARYING_OPS:
-            raise user_error(
-                f"{directive}: {what} depends on {term_text(part)}.",
-                "It may depend only on constants, parameters, buffers and pure Funcs.",
-            )
+    if part := terms.varying_part([term]):
+        raise user_error(
+            f"{directive}: {what} depends on {term_text(part)}.",
+            "It may depend only on constants, parameters, buffers and pure Funcs.",
+        )
     return term
 
 

@@ -19,6 +19,7 @@ from halogen_build.frontend.directive_arguments import (
     uniform_int,
 )
 from halogen_build.frontend.expr import ExprLike, to_optional_term
+from halogen_build.frontend.func_ref import is_defined
 from halogen_build.frontend.gpu_directives import GpuDirectives, check_device
 from halogen_build.frontend.loop_level import LoopLevel, level_of
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
@@ -215,10 +216,12 @@ class FuncScheduling(GpuDirectives):
         return self
 
     def fold_storage(self, dim: Var, extent: ExprLike, fold_forward: bool = True) -> Self:
-        """Stores a dimension in a circular buffer, which must hold all that is live at once."""
+        """Stores a dimension in a circular buffer, which must hold all that is live at once.
+
+        The buffer serves a window that moves either way, so fold_forward need not say which.
+        """
         dimension = self._stored(dim, "fold_storage")
         dimension.fold = uniform_int(extent, "the extent", "fold_storage", least=1)
-        dimension.folds_forward = bool(fold_forward)
         return self
 
     def async_(self) -> Self:
@@ -300,7 +303,7 @@ class FuncScheduling(GpuDirectives):
 
     def _defined(self, directive: str) -> Function:
         function = self.function
-        if not function.definitions and function.extern is None:
+        if not is_defined(function):
             raise user_error(
                 f"{directive}: {function.name} has no definition yet.",
                 f"Define {function.name} before you schedule it.",

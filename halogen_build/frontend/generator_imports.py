@@ -62,8 +62,7 @@ class _FreshSourceFinder:
         spec = PathFinder.find_spec(name, path, target)
         if spec and spec.origin and type(spec.loader) is SourceFileLoader:
             is_ours = name.partition(".")[0] in ("halogen_build", *sys.stdlib_module_names)
-            if not is_ours and not {"site-packages", "dist-packages"} & {
-                *spec.origin.split(os.sep)
-            }:
+            is_installed = {"site-packages", "dist-packages"} & {*spec.origin.split(os.sep)}
+            if not (is_ours or is_installed):
                 spec.loader = _FreshSourceLoader(name, spec.origin)
         return spec

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from halogen_build.frontend import terms
 from halogen_build.frontend.casts import cast, reinterpret
-from halogen_build.frontend.expr import Expr, ExprLike, to_condition, to_term, to_terms
+from halogen_build.frontend.expr import Expr, ExprLike, to_term, to_terms
 from halogen_build.frontend.type import Type, UInt, value_type
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import Kind
@@ -59,7 +59,7 @@ def mod_round_to_zero(a: ExprLike, b: ExprLike) -> Expr:
 
 
 def logical_not(value: ExprLike) -> Expr:
-    return Expr(to_condition(value, "the operand of logical_not")).logical_not()
+    return Expr(to_term(value)).logical_not()
 
 
 def _count(name: str, op: Op, value: ExprLike) -> Expr:

@@ -12,11 +12,11 @@ from halogen_build.frontend import terms
 from halogen_build.frontend.changes import note_change
 from halogen_build.frontend.directive_arguments import (
     LoopVar,
-    as_list,
     bind_overload,
     choice_of,
     function_of,
     loop_name,
+    require_list,
     require_uniform,
     spread,
     uniform_int,
@@ -100,7 +100,7 @@ class LoopDirectives:
         )
         if len(given) > 4:
             given = [given[start : start + 2] for start in range(0, len(given), 2)]
-        groups = [as_list(group, "tile") for group in given]
+        groups = [require_list(group, "tile") for group in given]
         if len({len(group) for group in groups}) > 1:
             raise user_error("tile: the lists of loops and factors must be equally long.")
         previous, outers, inners, factors = groups[0], *groups[-3:]
@@ -347,8 +347,8 @@ def _check_can_share_loops(editor: LoopEditor, level: Level) -> None:
 def _alignments(level: Level, align: object) -> dict[str, LoopAlignStrategy]:
     pairs = [(None, align)] if isinstance(align, LoopAlignStrategy) else align
     alignments = {}
-    for pair in as_list(pairs, "compute_with"):
-        if len(as_list(pair, "compute_with")) != 2:
+    for pair in require_list(pairs, "compute_with"):
+        if len(require_list(pair, "compute_with")) != 2:
             raise WrongTypeError("compute_with: expected (loop, LoopAlignStrategy) pairs.")
         name = level.loop if pair[0] is None else loop_name(pair[0], "compute_with")
         alignments[name] = choice_of(LoopAlignStrategy, pair[1], "compute_with")

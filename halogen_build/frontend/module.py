@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from halogen_build.frontend.buffer import Buffer
 from halogen_build.frontend.keywords import also_spelt
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.pipeline.program import Program
+from halogen_build.pipeline.snapshot import snapshot
 from halogen_build.support.errors import user_error
 from halogen_build.support.numbered_enum import NumberedEnum
 from halogen_build.support.target import Target
@@ -70,33 +70,6 @@ def compile_standalone_runtime(
     write_files(files)
     written = {kind: path for kind, path in paths.items() if path in files}
     return written if isinstance(filename, Mapping) else None
-
-
-def snapshot(program: Program) -> Program:
-    """A deep copy, made without recursion through the expressions. Bound values are shared."""
-    copies: dict[int, Any] = {}
-    unfilled: list[Any] = []
-
-    def copy(value: Any) -> Any:
-        if hasattr(value, "__dataclass_fields__"):
-            if id(value) not in copies:
-                copies[id(value)] = object.__new__(value.__class__)
-                unfilled.append(value)
-            return copies[id(value)]
-        if isinstance(value, dict):
-            return {copy(key): copy(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return getattr(value, "_make", value.__class__)(map(copy, value))
-        return value
-
-    result: Program = copy(program)
-    while unfilled:
-        original = unfilled.pop()
-        for field in dataclasses.fields(original):
-            object.__setattr__(
-                copies[id(original)], field.name, copy(getattr(original, field.name))
-            )
-    return result
 
 
 class Module:

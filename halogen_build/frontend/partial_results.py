@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from halogen_build.analysis.associativity import ComplexProduct, Fold, Reduction, Selection
 from halogen_build.frontend import definitions, terms
 from halogen_build.frontend.expr import Expr
-from halogen_build.frontend.var import variable_term
+from halogen_build.frontend.var import reduction_term, variable_term
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import I32, I64, Type
+from halogen_build.ir.types import I64, Type
 from halogen_build.pipeline.function import (
     Definition,
     Function,
@@ -35,10 +35,6 @@ def _identity(op: Op, type: Type) -> Term:
 def _read(function: Function, site: Sequence[Term]) -> list[Expr]:
     elements = enumerate(function.types)
     return [Expr(Term(Op.CALL, type, tuple(site), (function, i))) for i, type in elements]
-
-
-def _rvars(variables: Sequence[ReductionVariable]) -> list[Term]:
-    return [Term(Op.RVAR, I32, (), variable) for variable in variables]
 
 
 def _beats(op: Op, new: Expr, old: Expr, on_a_tie: bool) -> Expr:
@@ -77,10 +73,8 @@ class PartialResults:
     def accumulated(self) -> list[Term]:
         """The values of one step, still in terms of the original site and RVars."""
         position = Expr(terms.constant(I64, 0))
-        for variable, term in reversed(
-            list(zip(self._variables, _rvars(self._variables), strict=True))
-        ):
-            offset = Expr(term) - Expr(variable.min)
+        for variable in reversed(self._variables):
+            offset = Expr(reduction_term(variable)) - Expr(variable.min)
             position = position * Expr(variable.extent) + offset
         held = _read(self.function, self._original.site)[len(self._original.values) :]
         positions = [
@@ -92,7 +86,10 @@ class PartialResults:
     def merged(self, total: Function, variables: Sequence[ReductionVariable]) -> list[Term]:
         """The values of the update that folds one partial result into the total."""
         site = list(map(variable_term, total.args))
-        old, new = _read(total, site), _read(self.function, [*site, *_rvars(variables)])
+        old, new = (
+            _read(total, site),
+            _read(self.function, [*site, *map(reduction_term, variables)]),
+        )
         values = [each.term for each in old]
         for part in self._parts:
             if isinstance(part, Fold):
@@ -138,7 +135,7 @@ class PartialResults:
         definitions.define_pure(search, total.args, start)
         site = list(map(variable_term, total.args))
         best_key, best = _read(search, site)
-        partial = _read(self.function, [*site, *_rvars(domain.variables)])
+        partial = _read(self.function, [*site, *map(reduction_term, domain.variables)])
         key, position = partial[part.key], partial[element]
         is_preferred = position < best if part.first_wins else position > best
         wins_tie = (key == best_key) & ((best < 0) | is_preferred)

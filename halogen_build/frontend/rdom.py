@@ -10,11 +10,8 @@ from halogen_build.frontend.expr import Expr, ExprLike, Operand, to_condition
 from halogen_build.frontend.naming import assigned_name, checked_name, unique_name
 from halogen_build.frontend.python_errors import WrongIndexError, WrongTypeError
 from halogen_build.frontend.range import Range, RangeLike, region_of_image, to_region
-from halogen_build.frontend.terms import with_pure_calls_inlined
-from halogen_build.frontend.var import Var, fresh_variable_name
-from halogen_build.ir.ops import Op
-from halogen_build.ir.types import I32
-from halogen_build.ir.walk import postorder
+from halogen_build.frontend.terms import varying_part, with_pure_calls_inlined
+from halogen_build.frontend.var import Var, fresh_variable_name, reduction_term
 from halogen_build.pipeline.function import ReductionDomain, ReductionVariable
 from halogen_build.pipeline.term import Term
 from halogen_build.pipeline.term_text import term_text
@@ -48,7 +45,7 @@ class RVar(Operand):
                 f"The RVar {self._name} is not a dimension of an RDom, so it has no value.",
                 "Only the dimensions given to hl.RDom can be used in a definition.",
             )
-        return Term(Op.RVAR, I32, (), self.variable)
+        return reduction_term(self.variable)
 
     def name(self) -> str:
         return self._name
@@ -73,13 +70,12 @@ def _variable_name(domain: str, index: int) -> str:
 
 def _checked_bounds(name: str, bounds: Range) -> tuple[Term, Term]:
     first, extent = (with_pure_calls_inlined(each.term) for each in (bounds.min, bounds.extent))
-    for term in postorder([first, extent]):
-        if term.op in (Op.VAR, Op.RVAR, Op.CALL, Op.RANDOM, Op.BUNDLE, Op.UNDEF):
-            raise user_error(
-                f"The bounds of {name} depend on {term_text(term)}, "
-                "but they may depend only on constants, parameters, buffers and pure Funcs.",
-                "Give the RDom the largest bounds that it needs, and narrow it with where().",
-            )
+    if term := varying_part([first, extent]):
+        raise user_error(
+            f"The bounds of {name} depend on {term_text(term)}, "
+            "but they may depend only on constants, parameters, buffers and pure Funcs.",
+            "Give the RDom the largest bounds that it needs, and narrow it with where().",
+        )
     return first, extent
 
 

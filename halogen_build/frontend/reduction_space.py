@@ -77,10 +77,6 @@ class ReductionSpace:
             domain.variables.append(ReductionVariable(name, low.term, extent.term, domain))
         return list(domain.variables)
 
-    @staticmethod
-    def term_of(variable: ReductionVariable) -> Term:
-        return Term(Op.RVAR, I32, (), variable)
-
     def is_within(self, name: str, value: Term) -> Term:
         low, extent = self.ranges[name]
         return ((low <= Expr(value)) & (Expr(value) < low + extent)).term

@@ -18,7 +18,7 @@ from halogen_build.frontend import definitions
 from halogen_build.frontend.branches import detach_branch
 from halogen_build.frontend.partial_results import PartialResults
 from halogen_build.frontend.reduction_space import ReductionSpace
-from halogen_build.frontend.var import variable_term
+from halogen_build.frontend.var import reduction_term, variable_term
 from halogen_build.ir.ops import Op
 from halogen_build.pipeline.function import Assignment, Definition, Function
 from halogen_build.pipeline.schedule import Loop, LoopStyle, StageSchedule
@@ -99,7 +99,7 @@ def _accumulation(
     lifted = space.new_variables([name for name in space.ranges if name not in preserved])
     extra = tuple(map(variable_term, preserved.values()))
     loop_values = dict(zip(preserved, extra, strict=True))
-    loop_values |= {each.name: space.term_of(each) for each in lifted}
+    loop_values |= {each.name: reduction_term(each) for each in lifted}
     coordinates, guards = space.original_point(loop_values)
 
     def move(term: Term) -> Term:

@@ -10,18 +10,12 @@ from typing import TYPE_CHECKING, Any, overload
 from halogen_build.frontend import changes
 from halogen_build.frontend.buffer import Buffer
 from halogen_build.frontend.callable import Callable, compile_function, given_target
-from halogen_build.frontend.module import (
-    LinkageType,
-    Module,
-    Path,
-    StmtOutputFormat,
-    snapshot,
-    write_library,
-)
+from halogen_build.frontend.module import LinkageType, Module, Path, StmtOutputFormat, write_library
 from halogen_build.frontend.param import Argument, HasParameter
 from halogen_build.frontend.programs import Interface
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.program import Program, Requirement
+from halogen_build.pipeline.snapshot import snapshot
 from halogen_build.support.errors import user_error
 from halogen_build.support.target import Target, TargetFeature, get_target_from_environment
 from halogen_build.toolchain.kinds import OutputFileType as Kind

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from halogen_build.analysis.dependence import carrying_variables
 from halogen_build.analysis.loop_editor import LoopEditor
-from halogen_build.frontend.directive_arguments import LoopVar, as_list, function_of, loop_name
+from halogen_build.frontend.directive_arguments import LoopVar, function_of, loop_name, require_list
 from halogen_build.frontend.gpu_directives import GpuDirectives
 from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.frontend.var import Var
@@ -104,8 +104,8 @@ class Stage(GpuDirectives):
         from halogen_build.frontend.rfactor import factor_reduction
 
         names = []
-        for pair in as_list([(r, v)] if v is not None else preserved or r, "rfactor"):
-            if len(as_list(pair, "rfactor")) != 2 or not isinstance(pair[1], Var):
+        for pair in require_list([(r, v)] if v is not None else preserved or r, "rfactor"):
+            if len(require_list(pair, "rfactor")) != 2 or not isinstance(pair[1], Var):
                 raise WrongTypeError(f"rfactor: expected an RVar and a Var, but got {pair!r}.")
             names.append((loop_name(pair[0], "rfactor"), pair[1].name()))
         return Func.wrap(factor_reduction(self._edit("rfactor"), names))

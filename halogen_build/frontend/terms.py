@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, Kind, Type, type_of
@@ -14,6 +14,7 @@ from halogen_build.support.errors import user_error
 
 # For each float type: the bits of its significand, and the exponent that it overflows at.
 _FLOAT_FORMATS = {F16: (11, 16), BF16: (8, 128), F32: (24, 128), F64: (53, 1024)}
+_VARYING_OPS = (Op.VAR, Op.RVAR, Op.CALL, Op.RANDOM, Op.BUNDLE, Op.UNDEF)
 _COMPARISONS = (Op.EQ, Op.NE, Op.LT, Op.LE)
 
 
@@ -171,6 +172,11 @@ def convert_losslessly(type: Type, term: Term) -> Term | None:
     return None
 
 
+def varying_part(roots: Iterable[Term]) -> Term | None:
+    """Something in them that has no one value throughout a run of the pipeline."""
+    return next((term for term in postorder(roots) if term.op in _VARYING_OPS), None)
+
+
 def with_pure_calls_inlined(root: Term) -> Term:
     """A term that is evaluated on entry comes before any Func has been computed."""
 
@@ -181,9 +187,10 @@ def with_pure_calls_inlined(root: Term) -> Term:
         function.is_used = True
         given = dict(zip(function.args, call.args, strict=True))
         value = function.definitions[0].assignments[0].values[index]
-        return rewrite_terms([value], lambda t: given[t.payload] if t.op is Op.VAR else inline(t))[
-            0
-        ]
+        (body,) = rewrite_terms(
+            [value], lambda t: given[t.payload] if t.op is Op.VAR else inline(t)
+        )
+        return body
 
     return rewrite_terms([root], inline)[0]
 

@@ -6,6 +6,7 @@ from halogen_build.frontend.expr import Operand
 from halogen_build.frontend.naming import assigned_name, checked_name, next_number, words_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import I32
+from halogen_build.pipeline.function import ReductionVariable
 from halogen_build.pipeline.schedule import OUTERMOST
 from halogen_build.pipeline.term import Term
 
@@ -14,6 +15,10 @@ PLACEHOLDER = "_"
 
 def variable_term(name: str) -> Term:
     return Term(Op.VAR, I32, (), name)
+
+
+def reduction_term(variable: ReductionVariable) -> Term:
+    return Term(Op.RVAR, I32, (), variable)
 
 
 def fresh_variable_name(stem: str) -> str:

@@ -180,7 +180,6 @@ class DimensionSchedule:
     storage_alignment: Term | None = None
     storage_extent: Term | None = None  # bound_storage
     fold: Term | None = None
-    folds_forward: bool = True
     storage_location: Location | None = None
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 import halogen_build as hl
 from halogen_build.frontend.programs import Interface
-from halogen_build.ir.printer import module_text
 from halogen_build.lower.loop_nest_text import loop_nest_text
 from halogen_build.lower.passes import lower
 from tests.helpers.pipelines import check, noise, wrap, x, y
@@ -49,10 +48,6 @@ def loop_nest(*outputs):
 
 def lowered(*outputs):
     return lower(*_program(*outputs))
-
-
-def lowered_text(*outputs):
-    return module_text(lowered(*outputs))
 
 
 def events(capfd):
