@@ -109,6 +109,24 @@ def test_a_block_is_not_computed_twice_in_place():
     assert (pixels == expected).all()
 
 
+@pytest.mark.parametrize(
+    ("site", "promise"),
+    [
+        (x, lambda tile: tile.align_bounds(x, 8).bound_extent(x, 8)),
+        (hl.i32(hl.floor(x * 0.25)), lambda tile: tile.bound_storage(x, 2)),
+    ],
+    ids=["aligned", "rescaled"],
+)
+def test_a_block_is_not_moved_to_where_it_needs_more_than_was_promised(site, promise):
+    tile, f = hl.Func(), hl.Func()
+    tile[x, y] = x + 100 * y
+    f[x, y] = tile[site, y]
+    expected = np.asarray(f.realize([21, 5]))
+    f.tile(x, y, xo, yo, xi, yi, 8, 2).vectorize(xi).unroll(yi)
+    promise(tile.compute_at(f, xo))
+    assert (np.asarray(f.realize([21, 5])) == expected).all()
+
+
 def test_a_square_of_floats_is_transposed_in_three_rounds():
     (loop,) = (each for each in Code(turned(F32, 8)).each(For) if each.interior)
     shuffles = [n for n in postorder(all_values(loop.interior)) if n.op is Op.SHUFFLE]

@@ -12,11 +12,12 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.axes import Axes
-from halogen_build.lower.plan import Stage
+from halogen_build.lower.plan import Func, Stage
 from halogen_build.lower.scope import Scope
 from halogen_build.lower.sharing import may_run_in_place
 
 _IN_REGISTERS = (LoopStyle.UNROLLED, LoopStyle.VECTORIZED)
+_EVEN = (Op.SYMBOL, Op.SUM, Op.MIN, Op.MAX)
 
 
 def overlap_last_blocks(scope: Scope, stage: Stage, axes: Axes) -> None:
@@ -34,6 +35,8 @@ def overlap_last_blocks(scope: Scope, stage: Stage, axes: Axes) -> None:
         if any(f.store != f.compute or f.function.extern for f in inside):
             return False
         stages = [stage, *(each for func in inside for each in func.stages)]
+        if _may_break_a_promise(inside, stages):
+            return False
         return not any(
             each.effects or is_periodic(each, depends_of(each.variables.values()))
             for each in stages
@@ -43,6 +46,18 @@ def overlap_last_blocks(scope: Scope, stage: Stage, axes: Axes) -> None:
         return
     if axes.overlap_last_tiles(may_overlap) and (record := scope.plan.context.record):
         record.overlapping.add(stage)
+
+
+def _may_break_a_promise(funcs: list[Func], readers: list[Stage]) -> bool:
+    """Whether a moved block could need more of a Func than its schedule leaves room for."""
+    dims = [dim for func in funcs for dim in func.function.schedule.dims]
+    if not any(dim.extent or dim.fold or dim.storage_extent for dim in dims):
+        return False
+    variables = depends_of(each for stage in readers for each in stage.variables.values())
+    reads = [stage.reads[func] for stage in readers for func in funcs if func in stage.reads]
+    taps = [tap for each in reads for coordinate in each.coordinates for tap in coordinate]
+    parts = postorder(taps, lambda node: not node.depends & variables)
+    return any(dim.modulus for dim in dims) or any(node.op not in _EVEN for node in parts)
 
 
 def is_periodic(stage: Stage, variables: int) -> bool:
