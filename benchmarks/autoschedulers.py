@@ -87,7 +87,7 @@ class AutoschedulerBenchmark:
             settings["tuned"] = "autoscheduler=Halogen", f"autoscheduler.schedule={saved}"
         if workload.has_schedule:
             settings["ours by hand"] = ()
-        driver.shared_object(self.folder)
+        driver.compiled_once(self.folder)
         names = [*["hand"] * workload.has_schedule, *RIVALS]
         with ThreadPoolExecutor(available_cores()) as pool:
             own = pool.map(partial(self._halogen_build, workload), settings, settings.values())
@@ -156,7 +156,7 @@ class AutoschedulerBenchmark:
         return self._link(folder) if library.exists() else None
 
     def _link(self, folder: Path) -> Path:
-        return driver.link(driver.shared_object(self.folder), folder / f"{driver.FUNCTION}.a")
+        return driver.link(driver.compiled_once(self.folder), folder / f"{driver.FUNCTION}.a")
 
 
 def _agree(workload: Workload, call: driver.Call, theirs: Path, ours: Path) -> bool:

@@ -28,9 +28,8 @@ class CpuWriter(Writer):
             return
         outer = self._tile_loops(group) if group.is_parallel or group.members else []
         cut = self.cut_tiles(group) if outer else []
-        is_sliding = any(each.level is Level.SLIDING for each in group.members.values())
         steps = []
-        if is_sliding and stage.down:
+        if group.tiling.step and stage.down:
             steps.append(self.script.part(stage.down, "s"))
             self.call(stage, "split", stage.down, steps[0], stage.down, group.tiling.step)
         self._loops(stage, group.footprints.extents(stage), steps, outer)

@@ -25,6 +25,7 @@ _GROUP_SIZES = (3, 4, 6, 8, 12, 16)
 _MOST_RECOMPUTATION = 4
 _MOST_REREADS = 8  # A gather may reach anywhere, but one tile does not read everything.
 _CYCLES_FOR_A_ROW = 10
+_CYCLES_FOR_A_BAND_ROW = 4
 # Before the prefetcher has found a new stream.
 _CYCLES_FOR_A_FAR_ROW = 120
 _GPU_CYCLES_FOR_A_BLOCK = 40
@@ -239,9 +240,10 @@ class _Search:
         width, lanes = extents[stage.across], self._machine.lanes(stage.sizes)
         is_cut = width < stage.extent(stage.across)
         reads_input = any(not isinstance(each.source, Node) for each in stage.accesses.values())
-        # A scan's band is narrow, so the prefetcher sees one stream with a long stride.
-        is_band = not all(each.body.is_pointwise for each in stage.node.stages)
-        is_far = is_cut and (writes_far or reads_input) and not is_band
+        if is_cut and not all(each.body.is_pointwise for each in stage.node.stages):
+            # A scan's band is a few whole vectors, and one stream with a long stride.
+            return points * (stage.cycles + _CYCLES_FOR_A_BAND_ROW / width)
+        is_far = is_cut and (writes_far or reads_input)
         row = _CYCLES_FOR_A_ROW + _CYCLES_FOR_A_FAR_ROW * is_far
         return points / width * ((width + lanes / 2) * stage.cycles + row)
 

@@ -15,7 +15,7 @@ WHOLE = 0
 OPTIONS = {
     "width": (WHOLE, 32, 64, 128, 256, 512, 1024),
     "height": (WHOLE, 4, 8, 16, 32, 64, 128, 256),
-    "step": (0, 1, 2, 4, 8, 16, 32),
+    "step": (0, 1, 2, 4, 6, 8, 16, 32),
     "has_planes": (0, 1),
 }
 _EVEN_TASKS = (1, 2, 3, 6, 12)  # For each thread.
@@ -73,10 +73,6 @@ def tilings_of(
         if not machine.is_gpu:
             width *= width < stage.extent(stage.across)
             height *= height < stage.extent(stage.down)
-        is_free = asked.get("step") is None
-        step *= not (
-            is_free and 0 < height <= 2 * step
-        )  # So short a tile gains nothing by sliding.
         found.append(Tiling(width, height, step, has_planes))
     return list(dict.fromkeys(found))
 
@@ -91,7 +87,8 @@ def tunable_values(stage: Stage, machine: Machine, has_members: bool, field: str
     has_choice = {
         "width": bool(stage.across),
         "height": bool(stage.down),
-        "step": has_members and _may_slide(stage),
+        # With nothing to slide, it still limits the rows that lowering takes together.
+        "step": _may_slide(stage) and (has_members or not (stage.index or stage.block)),
         "has_planes": math.prod(map(stage.extent, stage.planes)) > 1,
     }
     if not has_choice[field]:

@@ -20,7 +20,8 @@ from halogen_build.tune.moves import Guide, Moves
 from halogen_build.tune.race import Result, race
 from halogen_build.tune.trials import Trials
 
-_PATIENCE = 4  # A candidate gets this many times as long as the first schedule took, and a second.
+# A candidate gets so many times as long as the first schedule took, and so many seconds more.
+_PATIENCE, _GRACE = 2, 2
 _LARGEST_BATCH = 8
 _SECONDS_TO_START_A_BATCH = 1.5
 _ROUNDS, _SECONDS_FOR_A_RACE = 16, 0.5
@@ -92,7 +93,7 @@ class Climb:
         self._sources.add(first.source)
         self._codes.add(hash(first.code))
         self._seconds = self.untuned_seconds = min(self._turn(first.code) for _ in range(3))
-        self._turn_limit = _PATIENCE * (time.monotonic() - start) + 1
+        self._turn_limit = _PATIENCE * (time.monotonic() - start) + _GRACE
         return Attempt("the autoscheduler's choices", first.source, self._seconds, is_best=True)
 
     def _build(self, choices: Choices) -> Candidate:
@@ -132,7 +133,7 @@ class Climb:
             is_early = time.monotonic() < start + _SECONDS_TO_START_A_BATCH
             return is_early and len(batch) + jobs <= _LARGEST_BATCH and self._has_time_to_compile()
 
-        limit = min(_PATIENCE * self._compile_seconds + 1, self._deadline - start)
+        limit = min(_PATIENCE * self._compile_seconds + _GRACE, self._deadline - start)
         for position, outcome in several_within(limit, works(), jobs):
             moves = started[position]
             if isinstance(outcome, HalideError):

@@ -45,6 +45,8 @@ def large(array):
         ("rotate", AVX2, ["flipped.compute_at(output, x).vectorize(x).unroll(y)"]),
         ("resize", AVX2, ["reorder_storage(y, x)"]),
         ("nl_means", AVX2, ["columns.compute_at(hl.LoopLevel(sums, search_x, 1))"]),
+        ("bilateral_grid", AVX2, ["blur_x.parallel(yo)"]),
+        ("local_laplacian", "x86-64-linux-avx512_skylake", ["remap.compute_root()"]),
         ("harris", CUDA, [".compute_at(output, xo)", "gpu_blocks(xo, yo)"]),
         ("histogram", CUDA, [".rfactor(", ".atomic()"]),
     ],
