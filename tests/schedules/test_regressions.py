@@ -110,3 +110,15 @@ def test_a_window_slides_along_a_loop_that_starts_early_for_another(literal):
     inner.store_root().compute_at(f, x)
     X, Y = grid(3, 5)
     check(f, 4 * (X + Y) + 2008 + Y**2 + (Y + 1) ** 2, np.int32)
+
+
+def test_a_producer_may_be_needed_over_no_columns():
+    reach, table, f = scalar(hl.Int(32), 0), hl.Func("table"), hl.Func("f")
+    table[x, y] = image(noise((4, 4)))[x, y]
+    r = hl.RDom([(-reach, reach + 1)])
+    r.where(r.x > 1)
+    f[x, y] = x + y
+    f[table[r.x, r.x] % 3, y] = table[r.x, 2 * r.x - 1]
+    table.compute_at(f, y).vectorize(x, 2)
+    X, Y = grid(3, 2)
+    check(f, X + Y, np.int32)

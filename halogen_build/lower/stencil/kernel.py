@@ -105,7 +105,7 @@ def kernel_of(
     roots = [write.value for row in reversed(writes) for write in row]
     may_carry = area.width >= 3 * lanes and not treats_channels_alike(stage, values, area.across)
     stores = STORE * sum(Costs(context.target, x, lanes).size(root.type) for root in roots)
-    useful_rows, vectors = area.height / -(-area.height // rows), area.width / lanes
+    useful_rows, vectors = area.height / -(-area.height // rows), max(area.width / lanes, 1)
 
     def kernel(is_carrying: bool) -> Kernel:
         carry = Carry(context, x, lanes, roots, is_carrying)
