@@ -15,6 +15,7 @@ from tests.fuzz.campaign import run_campaign
 from tests.fuzz.draw import draw_case
 from tests.fuzz.emulated import EMULATED_TARGETS
 from tests.fuzz.gpu_schedules import draw_gpu_case
+from tests.fuzz.patterns import draw_pattern_case
 
 
 @click.command()
@@ -32,6 +33,7 @@ from tests.fuzz.gpu_schedules import draw_gpu_case
 @click.option("--show", is_flag=True, help="Print the script of the first case, and run nothing.")
 @click.option("--gpu", is_flag=True, help="Draw GPU schedules, for the device of tests/gpu.")
 @click.option("--auto", is_flag=True, help="Leave the schedules to the autoscheduler.")
+@click.option("--patterns", is_flag=True, help="Draw the patterns that have passes of their own.")
 @click.option(
     "--optimize-every",
     default=1,
@@ -49,18 +51,33 @@ from tests.fuzz.gpu_schedules import draw_gpu_case
     type=click.IntRange(min=300),
     help="Draw only algorithms of at most this many characters, which are quicker.",
 )
-def main(seed, count, failures, shrink, counts, show, gpu, auto, optimize_every, emulate, longest):
+def main(
+    seed,
+    count,
+    failures,
+    shrink,
+    counts,
+    show,
+    gpu,
+    auto,
+    patterns,
+    optimize_every,
+    emulate,
+    longest,
+):
     """Compares random pipelines under random schedules with the reference evaluator.
 
     Run the script of a failure from the repository's root: python -m build.fuzz.case_SEED
     """
-    draw = draw_gpu_case if gpu else draw_case
+    draw = draw_gpu_case if gpu else draw_pattern_case if patterns else draw_case
     if auto:
         draw = partial(draw_autoscheduled_case, is_gpu=gpu)
-    if emulate or longest:
+    if emulate or longest or patterns:
         if gpu or auto:
-            raise click.UsageError("--emulate and --longest go with neither --gpu nor --auto.")
-        draw = partial(draw_case, target=emulate, longest=longest or math.inf)
+            raise click.UsageError(
+                "--emulate, --longest and --patterns go with neither --gpu nor --auto."
+            )
+        draw = partial(draw, target=emulate, longest=longest or math.inf)
     if show:
         click.echo(draw(seed).script(), nl=False)
         return

@@ -7,6 +7,7 @@ from tests.fuzz.expressions import (
     STORED_TYPES,
     Expressions,
     Source,
+    assignment,
     converted,
     draw_type,
     hl_type,
@@ -67,12 +68,15 @@ class AlgorithmDrawer:
             outputs.insert(0, random.choice(funcs[:-1]))
         if outputs[-1].dimensions == 3 and len(outputs[-1].types) == 1 and random.random() < 0.4:
             self._interleave(outputs[-1].name, ".output_buffer()")
+        return self._algorithm(outputs)
+
+    def _algorithm(self, outputs):
         return Algorithm(
             self.lines, self.images, self.bounded, outputs, self.channels, self.is_everyday
         )
 
-    def _interleave(self, name, buffer=""):
-        count = self.channels[name] = self.random.choice([2, 3, 3, 4])
+    def _interleave(self, name, buffer="", count=None):
+        count = self.channels[name] = count or self.random.choice([2, 3, 3, 4])
         self.lines.append(f"{name}{buffer}.dim(0).set_stride({count})")
         self.lines.append(f"{name}{buffer}.dim(2).set_stride(1).set_bounds(0, {count})")
 
@@ -83,7 +87,7 @@ class AlgorithmDrawer:
         self.lines.append(f'{name} = hl.Buffer((np.arange({size}) * 37 % 101).astype("{dtype}"))')
         self.tables.append((name, type, size))
 
-    def _image(self, name):
+    def _image(self, name, is_interleaved=False):
         random = self.random
         image = Source(
             name,
@@ -93,7 +97,7 @@ class AlgorithmDrawer:
         self.images.append(image)
         type = hl_type(image.types[0])
         self.lines.append(f'{name} = hl.ImageParam({type}, {image.dimensions}, "{name}")')
-        if image.dimensions == 3 and random.random() < 0.4:
+        if is_interleaved or (image.dimensions == 3 and random.random() < 0.4):
             self._interleave(name)
         elif random.random() < 0.15:
             self.lines.append(f"{name}.dim(0).set_stride(hl.Expr())")
@@ -128,8 +132,7 @@ class AlgorithmDrawer:
         func = Source(name, self._rank(), tuple(types))
         variables = VARIABLES[: func.dimensions]
         values = [self._pure_value(type, variables) for type in types]
-        right = values[0] if len(values) == 1 else f"({', '.join(values)})"
-        self.lines += [f'{name} = hl.Func("{name}")', f"{subscript(name, variables)} = {right}"]
+        self.lines += [f'{name} = hl.Func("{name}")', assignment(name, variables, values)]
         updates = Updates(random, func, variables, self.sources)
         none = 4 if len(types) > 1 else 30 if self.is_everyday else 12
         for _ in range(pick(random, {0: none, 1: 6, 2: 1})):

@@ -10,7 +10,9 @@ from llvmlite import binding
 from halogen_build.ir import statements
 from halogen_build.ir.ops import Op
 from halogen_build.ir.walk import postorder
-from halogen_build.lower import passes
+from halogen_build.lower import nest, passes
+from halogen_build.lower.axes import Axes
+from halogen_build.lower.vector import reductions, strides
 from halogen_build.toolchain import cache, llvm
 
 _VECTOR_OPS = {
@@ -20,7 +22,14 @@ _VECTOR_OPS = {
     Op.SHUFFLE: "shuffles",
     Op.REDUCE: "vector reductions",
 }
-_ARRAYS = {".carried": "carried values", ".ledger": "ledgers"}
+_ARRAYS = {
+    ".carried": "carried values",
+    ".ledger": "ledgers",
+    ".accumulator": "accumulators",
+    ".stepped": "deferred reductions",
+    ".extreme": "float extremes",
+    ".copies": "spread histograms",
+}
 
 reached = set()  # By the latest case.
 
@@ -40,6 +49,10 @@ def compiling(is_literal, is_optimized):
 
     replacements = [
         (passes, "lower", watched_lower),
+        _noting("vectorized scans", reductions, "vectorized_scan"),
+        _noting("interleaved channels", strides, "still_interleaved"),
+        _noting("whole blocks", Axes, "overlap_last_tiles"),
+        _noting("squares", nest, "in_squares"),
         (llvm, "Worker", lambda work, **_: SimpleNamespace(result=work, stderr="")),
         (cache, "load", lambda key: None),
         (cache, "store", lambda key, data: None),
@@ -58,10 +71,26 @@ def compiling(is_literal, is_optimized):
         yield
 
 
+def _noting(kind, owner, name):
+    """A replacement for a function that gives nothing, or an argument, where it does not apply."""
+    function = getattr(owner, name)
+
+    def watched(*arguments):
+        result = function(*arguments)
+        if result and not any(result is each for each in arguments):
+            reached.add(kind)
+        return result
+
+    return owner, name, watched
+
+
 def _kinds_of_code(body):
     for statement in statements.walk(body):
         if isinstance(statement, statements.For) and statement.interior:
             yield "interiors"
+        elif isinstance(statement, statements.Store) and statement.is_scan:
+            if statement.targets[0].payload.name.endswith(".carried"):
+                yield "recurrences"
         elif isinstance(statement, statements.Spawn):
             yield "jobs"
         elif isinstance(statement, statements.Allocate):

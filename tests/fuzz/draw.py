@@ -28,12 +28,18 @@ def local_targets():
     return [host.platform, *between, "host"]
 
 
-def draw_case(seed, schedule_drawer=ScheduleDrawer, target=None, longest=math.inf):
+def draw_case(
+    seed,
+    schedule_drawer=ScheduleDrawer,
+    target=None,
+    longest=math.inf,
+    algorithm_drawer=AlgorithmDrawer,
+):
     random = Random(seed)
     with naming_scope():
         boxes = None
         while boxes is None:
-            algorithm = AlgorithmDrawer(random).draw()
+            algorithm = algorithm_drawer(random).draw()
             if sum(map(len, algorithm.lines)) > longest:
                 continue
             bench = Workbench(algorithm.lines, algorithm.is_everyday)

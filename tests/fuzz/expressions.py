@@ -49,6 +49,11 @@ def subscript(name, coordinates):
     return f"{name}[{', '.join(coordinates) or '()'}]"
 
 
+def assignment(name, site, values):
+    right = values[0] if len(values) == 1 else f"({', '.join(values)})"
+    return f"{subscript(name, site)} = {right}"
+
+
 def converted(text, given, wanted):
     if given in STORED_TYPES:
         text, given = f"hl.i8({text})", "i8"
@@ -201,6 +206,10 @@ class Expressions:
         sources = [each for each in self.sources if each.dimensions == len(self.variables)]
         taps = [converted(self._first(s, self.variables), s.types[0], type) for s in sources[-2:]]
         return f"({' - '.join(taps)} * 3 + {self._coordinate_value(type)})"
+
+    def own_point(self, type):
+        source = self.sources[-1]
+        return converted(self._first(source, self.variables), source.types[0], type)
 
     @staticmethod
     def _first(source, site):

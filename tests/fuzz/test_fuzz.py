@@ -19,6 +19,8 @@ from tests.helpers.tools import require_tool
 SLICES = 4
 CASES_IN_A_SLICE = 50
 KINDS_OF_CODE = {"vectors", "masks", "gathers", "shuffles", "permutes", "interiors", "literal"}
+PATTERNS = {"deferred reductions", "float extremes", "vectorized scans", "spread histograms"}
+PATTERNS |= {"accumulators", "recurrences", "whole blocks", "squares", "interleaved channels"}
 DIRECTIVES = """
     align_bounds align_extent align_storage allow_race_conditions always_partition async_ atomic
     bound bound_extent bound_storage clone_in compute_at compute_root compute_with fold_storage fuse
@@ -51,6 +53,10 @@ def fuzz(folder, seed, count, *options):
 def test_slice(number, tmp_path):
     tally = fuzz(tmp_path, number * CASES_IN_A_SLICE, CASES_IN_A_SLICE)
     assert KINDS_OF_CODE - set(tally["code"]) == set()
+
+
+def test_slice_of_patterns(tmp_path):
+    assert PATTERNS - set(fuzz(tmp_path, 0, 80, "--patterns")["code"]) == set()
 
 
 def test_slice_for_arm(tmp_path):

@@ -3,6 +3,7 @@
 from tests.fuzz.expressions import (
     FLOAT_TYPES,
     Expressions,
+    assignment,
     converted,
     hl_type,
     limited,
@@ -54,8 +55,7 @@ class Updates:
             lines.clear()
         elif self.rvars and random.random() < 0.25:
             lines.append(f"{domain}.where({self._expressions(site).condition()})")
-        right = values[0] if len(values) == 1 else f"({', '.join(values)})"
-        return [*lines, f"{subscript(func.name, site)} = {right}"]
+        return [*lines, assignment(func.name, site, values)]
 
     def _expressions(self, site):
         pure = [v for v, coordinate in zip(self.variables, site, strict=True) if v == coordinate]
