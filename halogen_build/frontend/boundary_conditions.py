@@ -20,6 +20,7 @@ from halogen_build.frontend.range import Range, RangeLike, region_of_image, to_r
 from halogen_build.frontend.selection import clamp, select
 from halogen_build.frontend.var import Var
 from halogen_build.support.errors import HalideError, user_error
+from halogen_build.support.wording import counted
 
 Bounds = Sequence[RangeLike]
 
@@ -41,7 +42,8 @@ def _dimensions(name: str, source: Any, bounds: Bounds | None) -> list[tuple[Var
     count = source.dimensions()
     if len(ranges) > count:
         raise user_error(
-            f"{name} is given {len(ranges)} bounds, but {source.name()} has {count} dimensions."
+            f"{name} is given {counted(len(ranges), 'bound')}, "
+            f"but {source.name()} has {counted(count, 'dimension')}."
         )
     if any(each.min.defined() != each.extent.defined() for each in ranges):
         raise user_error(f"In the bounds of {name}, give both the min and the extent, or neither.")

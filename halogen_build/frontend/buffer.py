@@ -26,6 +26,7 @@ from halogen_build.ir.ops import Op
 from halogen_build.pipeline import parameter
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error, user_location
+from halogen_build.support.wording import counted
 
 
 class EmbeddedImage(parameter.Parameter):
@@ -184,8 +185,9 @@ class Buffer(BufferDevice):
         """Copies the elements at the coordinates that the two have in common."""
         if (source.element, source.dimensions()) != (self.element, self.dimensions()):
             raise user_error(
-                f"Cannot copy from a {source.type()} Buffer of {source.dimensions()} dimensions "
-                f"to a {self.type()} Buffer of {self.dimensions()} dimensions."
+                f"Cannot copy from a {source.type()} Buffer of "
+                f"{counted(source.dimensions(), 'dimension')} "
+                f"to a {self.type()} Buffer of {counted(self.dimensions(), 'dimension')}."
             )
         shared = []
         for ours, theirs in zip(self.spans, source.spans, strict=True):
@@ -221,7 +223,9 @@ class Buffer(BufferDevice):
         """The NumPy index of an element."""
         shape, mins = self._host_array().shape, self._mins
         if len(coordinates) != len(shape):
-            raise WrongValueError(f"{len(coordinates)} coordinates for {len(shape)} dimensions.")
+            raise WrongValueError(
+                f"{counted(len(coordinates), 'coordinate')} for {counted(len(shape), 'dimension')}."
+            )
         position: tuple[int, ...] = ()
         for dimension, coordinate in enumerate(coordinates):
             first, extent = mins[dimension] if mins else 0, shape[~dimension]

@@ -13,6 +13,7 @@ from halogen_build.frontend.buffer_memory import Array, Span
 from halogen_build.frontend.python_errors import WrongTypeError, WrongValueError
 from halogen_build.ir.types import Type
 from halogen_build.support.errors import user_error
+from halogen_build.support.wording import counted
 
 Shaped = TypeVar("Shaped", bound="BufferShape")
 
@@ -109,7 +110,8 @@ class BufferShape(Exporter):
     def _checked(self, dimension: int, count: int | None = None) -> int:
         if not 0 <= dimension < (self.dimensions() if count is None else count):
             raise user_error(
-                f"There is no dimension {dimension}: the Buffer has {self.dimensions()} dimensions."
+                f"There is no dimension {dimension}: "
+                f"the Buffer has {counted(self.dimensions(), 'dimension')}."
             )
         return dimension
 
@@ -155,7 +157,10 @@ class BufferShape(Exporter):
 
     def contains(self, coords: Sequence[int]) -> bool:
         if len(coords) > self.dimensions():
-            raise WrongValueError(f"{len(coords)} coordinates for {self.dimensions()} dimensions.")
+            raise WrongValueError(
+                f"{counted(len(coords), 'coordinate')} for "
+                f"{counted(self.dimensions(), 'dimension')}."
+            )
         return all(0 <= at - s.min < s.extent for at, s in zip(coords, self.spans, strict=False))
 
     # ---- Changes in place
@@ -163,7 +168,9 @@ class BufferShape(Exporter):
     def set_min(self, mins: Sequence[int]) -> None:
         spans = self.spans
         if len(mins) > len(spans):
-            raise WrongValueError(f"{len(mins)} mins for {len(spans)} dimensions.")
+            raise WrongValueError(
+                f"{counted(len(mins), 'min')} for {counted(len(spans), 'dimension')}."
+            )
         for dimension, first in enumerate(mins):
             spans[dimension] = spans[dimension]._replace(min=operator.index(first))
         self._become(self._array, self.element, spans)
@@ -233,7 +240,9 @@ class BufferShape(Exporter):
             (first,) = moves
             moves = {i: i for i in range(len(spans))} | {first: d2, d2: first}
         if sorted(moves.values()) != list(range(len(spans))):
-            raise user_error(f"That is no way to reorder the Buffer's {len(spans)} dimensions.")
+            raise user_error(
+                f"That is no way to reorder the Buffer's {counted(len(spans), 'dimension')}."
+            )
         self._view([spans[i] for i in sorted(moves, key=moves.__getitem__)])
 
     # ---- The same changes, made to a new Buffer over the same memory

@@ -13,6 +13,7 @@ from halogen_build.ir.types import I32
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error
 from halogen_build.support.limits import DIMENSIONS
+from halogen_build.support.wording import counted
 
 Index: TypeAlias = "ExprLike | Sequence[ExprLike]"
 
@@ -56,7 +57,8 @@ def expand_placeholder(coordinates: Sequence[Term], name: str, dimensions: int) 
         expanded[position : position + 1] = (Var.implicit(i).term for i in range(missing))
     if len(expanded) != dimensions:
         raise user_error(
-            f"{name} has {dimensions} dimensions, but is given {len(expanded)} coordinates.",
+            f"{name} has {counted(dimensions, 'dimension')}, "
+            f"but is given {counted(len(expanded), 'coordinate')}.",
             "Give one for each dimension, all in one pair of brackets, or let hl._ stand for the "
             "rest.",
         )

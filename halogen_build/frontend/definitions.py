@@ -33,6 +33,7 @@ from halogen_build.pipeline.term import Term, rewrite_terms
 from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import HalideError, user_error, user_location
 from halogen_build.support.limits import TUPLE_VALUES, WRITTEN_OPERATIONS
+from halogen_build.support.wording import counted
 
 
 def assign(function: Function, coordinates: Sequence[Term], values: Sequence[Term]) -> None:
@@ -196,7 +197,8 @@ def _check_can_update(function: Function, values: Sequence[Term]) -> None:
         )
     if len(values) != len(function.types):
         raise user_error(
-            f"An update of {name} has {len(values)} values, but {name} holds {len(function.types)}."
+            f"An update of {name} has {counted(len(values), 'value')}, "
+            f"but {name} holds {len(function.types)}."
         )
     for index, (value, type) in enumerate(zip(values, function.types, strict=True)):
         if value.type is not type:
@@ -315,7 +317,7 @@ def declare(function: Function, args: Sequence[str], types: Sequence[Type]) -> N
         )
     if function.required_dimensions not in (None, len(args)):
         raise user_error(
-            f"{name} is declared with {function.required_dimensions} dimensions, "
+            f"{name} is declared with {counted(function.required_dimensions, 'dimension')}, "
             f"but is defined with {len(args)}.",
             f"Declare it with {len(args)}, or change its coordinates.",
         )

@@ -27,6 +27,7 @@ from halogen_build.frontend.type import Type, value_type
 from halogen_build.frontend.var import Var, _
 from halogen_build.pipeline.function import Assignment, Definition, Function
 from halogen_build.support.errors import user_error, user_location
+from halogen_build.support.wording import counted
 
 
 class Func(FuncScheduling, Runnable, ExternDefinition, ReadByCoordinates):
@@ -151,7 +152,9 @@ class Func(FuncScheduling, Runnable, ExternDefinition, ReadByCoordinates):
     def _update_definition(self, index: int) -> Definition:
         count = self.num_update_definitions()
         if not 0 <= index < count:
-            raise WrongIndexError(f"{self.name()} has {count} updates, so none is number {index}.")
+            raise WrongIndexError(
+                f"{self.name()} has {counted(count, 'update')}, so none is number {index}."
+            )
         return self.function.definitions[index + 1]
 
     def _update_assignment(self, index: int) -> Assignment:

@@ -13,6 +13,7 @@ from halogen_build.ir.ops import Op
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError, user_error
+from halogen_build.support.wording import counted
 
 TupleLike: TypeAlias = "Tuple | FuncRef | Sequence[ExprLike]"
 _Operator: TypeAlias = "Callable[[Operand, ExprLike], Expr]"
@@ -88,7 +89,8 @@ class FuncRef(Operand):
         elements = self.element_terms()
         if not -len(elements) <= index < len(elements):
             raise WrongIndexError(
-                f"{self.function.name} holds {len(elements)} values, so none is number {index}."
+                f"{self.function.name} holds {counted(len(elements), 'value')}, "
+                f"so none is number {index}."
             )
         return FuncTupleElementRef(elements[index])
 

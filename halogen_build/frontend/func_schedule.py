@@ -38,6 +38,7 @@ from halogen_build.pipeline.schedule import (
 )
 from halogen_build.support.errors import suggest_spelling, user_error, user_location
 from halogen_build.support.target_names import DeviceAPI
+from halogen_build.support.wording import counted
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -69,7 +70,7 @@ class FuncScheduling(GpuDirectives):
         count = len(function.definitions[1:])
         if idx not in range(count):
             raise WrongIndexError(
-                f"{function.name} has {count} updates, so none is number {idx!r}.",
+                f"{function.name} has {counted(count, 'update')}, so none is number {idx!r}.",
                 f"Its first definition is scheduled on {function.name} itself, and the update "
                 "after that is number 0.",
             )
@@ -183,8 +184,8 @@ class FuncScheduling(GpuDirectives):
         ranges = to_region(estimates, "set_estimates")
         if len(ranges) != len(function.args):
             raise user_error(
-                f"set_estimates: {function.name} has {len(function.args)} dimensions, "
-                f"but there are {len(ranges)} estimates."
+                f"set_estimates: {function.name} has {counted(len(function.args), 'dimension')}, "
+                f"but is given {counted(len(ranges), 'estimate')}."
             )
         for name, estimate in zip(function.args, ranges, strict=True):
             self.set_estimate(Var(name), estimate.min, estimate.extent)

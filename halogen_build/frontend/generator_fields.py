@@ -137,7 +137,8 @@ class Port(Field[Value]):
     def estimated_region(self, name: str, dimensions: int) -> list[Range]:
         if not isinstance(self.estimate, list | tuple) or len(self.estimate) != dimensions:
             raise self._error(
-                f"{name} has {dimensions} dimensions, but its estimate is {self.estimate!r}.",
+                f"{name} has {counted(dimensions, 'dimension')}, "
+                f"but its estimate is {self.estimate!r}.",
                 "Give an extent, or (min, extent), for each dimension.",
             )
         pairs = [

@@ -31,6 +31,7 @@ from halogen_build.frontend.python_errors import WrongTypeError
 from halogen_build.pipeline.program import Requirement
 from halogen_build.support.errors import HalideError, Location, suggest_spelling, user_error
 from halogen_build.support.target import Target
+from halogen_build.support.wording import counted
 
 if TYPE_CHECKING:
     from halogen_build.frontend.generator import Generator
@@ -187,7 +188,7 @@ class GeneratorRun:
         names = self._names(ArgInfoDirection.Input)
         takes = f"Its inputs are {', '.join(names)}." if names else "It has no inputs."
         if len(positional) > len(names):
-            raise user_error(f"{self.name} is given {len(positional)} inputs.", takes)
+            raise user_error(f"{self.name} is given {counted(len(positional), 'input')}.", takes)
         given = dict(zip(names, positional, strict=False))
         for name in named:
             if name in given or name not in names:
@@ -221,7 +222,8 @@ class GeneratorRun:
                 if isinstance(value, Buffer):
                     return ImageParam.wrap(value.new_embedding(info.name))
                 return value
-        wanted = f"a {info.types[0]} ImageParam, Buffer or Func of {info.dimensions} dimensions"
+        rank = counted(info.dimensions, "dimension")
+        wanted = f"a {info.types[0]} ImageParam, Buffer or Func of {rank}"
         raise self._mismatch(info, value, wanted)
 
     def _mismatch(self, info: ArgInfo, value: object, wanted: str) -> HalideError:

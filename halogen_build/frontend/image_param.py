@@ -22,6 +22,7 @@ from halogen_build.pipeline import parameter
 from halogen_build.pipeline.schedule import MemoryType
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error
+from halogen_build.support.wording import counted
 
 Image = TypeVar("Image", bound="OutputImageParam")
 
@@ -137,8 +138,8 @@ class OutputImageParam:
         region = to_region(estimates, f"the estimates of {self.name()}")
         if len(region) != self.dimensions():
             raise user_error(
-                f"{self.name()} has {self.dimensions()} dimensions, "
-                f"but is given {len(region)} estimates."
+                f"{self.name()} has {counted(self.dimensions(), 'dimension')}, "
+                f"but is given {counted(len(region), 'estimate')}."
             )
         for dimension, each in enumerate(region):
             self.dim(dimension).set_estimate(each.min, each.extent)

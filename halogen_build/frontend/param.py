@@ -32,6 +32,7 @@ from halogen_build.pipeline import parameter
 from halogen_build.pipeline.schedule import MemoryType
 from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import user_error, user_location
+from halogen_build.support.wording import counted
 
 
 def new_parameter(name: str, type: Type, dimensions: int | None) -> parameter.Parameter:
@@ -183,7 +184,9 @@ class Parameter:
     def constraints_of(self, dim: int) -> parameter.BufferDimension:
         dims = self.buffer_constraints()
         if not 0 <= dim < len(dims):
-            raise user_error(f"{self.name()} has {len(dims)} dimensions, so none is number {dim}.")
+            raise user_error(
+                f"{self.name()} has {counted(len(dims), 'dimension')}, so none is number {dim}."
+            )
         return dims[dim]
 
     def buffer(self) -> Buffer:
@@ -204,8 +207,8 @@ class Parameter:
             ir.value = buffer
         else:
             raise user_error(
-                f"{ir.name} is a {ir.type} image of {dimensions} dimensions, but the Buffer is a "
-                f"{buffer.element} one of {buffer.dimensions()}."
+                f"{ir.name} is a {ir.type} image of {counted(dimensions, 'dimension')}, "
+                f"but the Buffer is a {buffer.element} one of {buffer.dimensions()}."
             )
 
     def _constrain(self, dim: int, field: str, value: ExprLike | None) -> None:

@@ -16,6 +16,7 @@ from halogen_build.pipeline.function import ReductionDomain, ReductionVariable
 from halogen_build.pipeline.term import Term
 from halogen_build.pipeline.term_text import term_text
 from halogen_build.support.errors import user_error
+from halogen_build.support.wording import counted
 
 if TYPE_CHECKING:
     from typing import Protocol
@@ -176,7 +177,8 @@ class RDom(Operand):
         domain = self.domain()
         if not 0 <= index < len(self):
             raise WrongIndexError(
-                f"The RDom {domain.name} has {len(self)} dimensions, so none is number {index}."
+                f"The RDom {domain.name} has {counted(len(self), 'dimension')}, "
+                f"so none is number {index}."
             )
         return RVar(domain.variables[index])
 

@@ -22,6 +22,7 @@ from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Requirement
 from halogen_build.support.errors import HalideError, user_error
 from halogen_build.support.target import Target
+from halogen_build.support.wording import counted
 
 # halide_error_code_t for a bound() too small, an access out of bounds and a broken constraint.
 _CODES_THAT_ANOTHER_SHAPE_MAY_CURE = (-2, -4, -8)
@@ -160,7 +161,8 @@ class Realizer:
         for output in self._outputs:
             if (dimensions := len(output.dims or ())) != len(sizes):
                 raise user_error(
-                    f"{output.name} has {dimensions} dimensions, but is given {len(sizes)} sizes.",
+                    f"{output.name} has {counted(dimensions, 'dimension')}, "
+                    f"but is given {counted(len(sizes), 'size')}.",
                     "" if self._rank is not None else "Pass a Buffer for each output instead.",
                 )
 

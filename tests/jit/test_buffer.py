@@ -200,7 +200,7 @@ def test_device_methods_find_no_device():
     [
         (lambda b: b[4, 0], IndexError, "out of bounds for axis 0"),
         (lambda b: b[0, -1], IndexError, "out of bounds for axis 1"),
-        (lambda b: b[0], ValueError, "1 coordinates for 2 dimensions"),
+        (lambda b: b[0], ValueError, "1 coordinate for 2 dimensions"),
         (lambda b: b.fill(256), ValueError, "cannot hold 256"),
         (lambda b: b.fill(1.5), ValueError, "cannot hold 1.5"),
         (lambda b: b.fill("1"), TypeError, "numbers of type uint8"),

@@ -192,7 +192,7 @@ def test_code_is_shared_and_then_freed():
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
-        (lambda f: f.realize([2]), "2 dimensions, but is given 1 sizes"),
+        (lambda f: f.realize([2]), r"2 dimensions, but is given 1 size\."),
         (lambda f: f.realize([2, -1]), "negative extent -1"),
         (lambda f: f.realize([2, 1.5]), "integer sizes"),
         (lambda f: f.realize([2, 2**31]), "fit in an int32"),

@@ -140,7 +140,7 @@ CASES = [
     (lambda: pure().fold_storage(y, 0), "at least 1"),
     (lambda: pure().ring_buffer(0), "at least 1"),
     (lambda: pure().reorder_storage(x, x), "named twice"),
-    (lambda: pure().set_estimates([(0, 9)]), "2 dimensions", "1 estimates"),
+    (lambda: pure().set_estimates([(0, 9)]), "2 dimensions", "given 1 estimate."),
     (lambda: pure().memoize(7), "expected an EvictionKey"),
     (lambda: hl.EvictionKey(1.5), "an integer or a handle"),
     (lambda: (f := pure()).in_(f), "within itself"),
