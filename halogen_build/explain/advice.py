@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterator
 
 from halogen_build.analysis.calls import branches_of
 from halogen_build.explain.code import Code, Loop
 from halogen_build.explain.funcs import Described
 from halogen_build.explain.kernel_advice import kernel_findings
-from halogen_build.explain.lowered import Lowered
+from halogen_build.explain.lowered import Lowered, grouped
 from halogen_build.explain.report import Finding
 from halogen_build.explain.wording import factor_text, share_text
 from halogen_build.ir.node import READS_MEMORY, Node, storage_of
@@ -43,10 +43,8 @@ class Advice:
         self._code = code
         self._order = {func: i for i, func in enumerate(compiled.record.plan.funcs)}
         self._has_gpu = compiled.record.plan.context.target.has_gpu_feature()
-        self._loops: dict[Stage, list[Loop]] = defaultdict(list)
-        for loop in code.loops:
-            for stage in loop.stores if loop.facts.iterations != 0 else ():
-                self._loops[stage].append(loop)
+        running = (loop for loop in code.loops if loop.facts.iterations != 0)
+        self._loops = grouped((stage, loop) for loop in running for stage in loop.stores)
         # Among many stages that are alike, none has a large share.
         self._least_share = min(_LEAST_SHARE, 0.5 / max(len(self._loops), 1))
 
@@ -150,8 +148,8 @@ class Advice:
             return next((each for each in loop.around if each.style is LoopStyle.PARALLEL), None)
 
         running = [loop for loop in self._code.loops if loop.facts.iterations]
-        groups = _grouped(running, lambda loop: outermost_task(loop) or loop.around[0].symbol)
-        for loops in groups:
+        groups = grouped((outermost_task(loop) or loop.around[0].symbol, loop) for loop in running)
+        for loops in groups.values():
             stages = [stage for loop in loops for stage in loop.stores]
             stage = max(stages, key=lambda each: (self._order[each.func], each.index))
             if not self._matters(loops, _WORK_FOR_THREADS):
@@ -263,10 +261,3 @@ def _is_costly(function: Function) -> bool:
 def _weight(loops: list[Loop]) -> str:
     share = sum(loop.facts.share or 0 for loop in loops)
     return f". Those loops run {share_text(share)} of the instructions" if share else ""
-
-
-def _grouped(loops: Iterable[Loop], key: Callable[[Loop], Hashable]) -> list[list[Loop]]:
-    groups: dict[Hashable, list[Loop]] = defaultdict(list)
-    for loop in loops:
-        groups[key(loop)].append(loop)
-    return list(groups.values())

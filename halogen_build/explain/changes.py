@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
-from halogen_build.explain.code import GLOBAL, SHARED, Code, Loop
+from halogen_build.explain.code import GLOBAL, SHARED, Code
 from halogen_build.explain.funcs import Described
-from halogen_build.explain.lowered import Lowered, key_of, reads_in, stores_in
+from halogen_build.explain.lowered import Lowered, grouped, key_of, reads_in, stores_in
 from halogen_build.explain.report import Change, Kernel
 from halogen_build.ir.node import Node, storage_of
 from halogen_build.ir.ops import Op
@@ -88,13 +87,8 @@ class _Reader:
         self._accumulating = _stores_by_stage(record.after[keep_accumulators_in_registers])
         self._accumulators = _arrays_of(record.after[keep_accumulators_in_registers])
         self._accumulators -= _arrays_of(record.after[vectorize_loops])
-        self._loops: dict[Stage, list[Loop]] = defaultdict(list)
-        for loop in code.loops:
-            for stage in loop.stores:
-                self._loops[stage].append(loop)
-        self._fused: dict[Stage, list[str]] = defaultdict(list)
-        for func, stage in record.fused.items():
-            self._fused[stage].insert(0, func.name)
+        self._loops = grouped((stage, loop) for loop in code.loops for stage in loop.stores)
+        self._fused = grouped((stage, func.name) for func, stage in reversed(record.fused.items()))
 
     def of_storage(self, func: Func) -> Notes:
         layout, slides = self._layouts.get(func, (None, []))
@@ -214,10 +208,7 @@ def _wide_operations(values: list[Node]) -> int:
 
 
 def _stores_by_stage(block: Block) -> dict[Stage, list[Store]]:
-    stores: dict[Stage, list[Store]] = defaultdict(list)
-    for store, stage in stores_in(block):
-        stores[stage].append(store)
-    return stores
+    return grouped((stage, store) for store, stage in stores_in(block))
 
 
 def _stages_changed_by(run: object, record: Record) -> set[Stage]:

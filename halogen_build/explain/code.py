@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 
 from halogen_build.explain import report
 from halogen_build.explain.assembly import Assembly
-from halogen_build.explain.lowered import Lowered, key_of, reads_in, stage_of, stores_in
+from halogen_build.explain.lowered import (
+    Lowered,
+    key_of,
+    reads_in,
+    shown_name,
+    stage_of,
+    stores_in,
+)
 from halogen_build.explain.tally import Tally, launch_shape
 from halogen_build.ir.node import Node, Storage, Symbol, storage_of
 from halogen_build.ir.statements import (
@@ -101,7 +108,7 @@ class Code:
         part = "interior" if is_interior else "border" if statement.interior else ""
         part = "task" if statement.style is LoopStyle.PARALLEL else part
         iterations = self.tally.iterations[statement, is_interior]
-        name = statement.symbol.name.replace("__lanes", "lanes")
+        name = shown_name(statement.symbol.name)
         loop = Loop(statement, around, report.InnerLoop(name, part, [], iterations, 1))
         own = list(_outside_loops(body))
         # What a branch leaves out at these sizes says nothing of a loop that does run.

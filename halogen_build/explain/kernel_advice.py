@@ -75,10 +75,8 @@ def _steps_between_threads(
             each for each in around if each.style in (LoopStyle.GPU_THREAD, LoopStyle.GPU_LANE)
         ]
         if isinstance(statement, Store) and threads and (stage := stage_of(statement)):
-            target, at_start = (
-                statement.targets[0],
-                {graph.symbol(e.symbol): graph.zero for e in around},
-            )
+            target = statement.targets[0]
+            at_start = {graph.symbol(e.symbol): graph.zero for e in around}
             moved = at_start | {graph.symbol(threads[-1].symbol): graph.index(1)}
             first, second = (
                 substitution(graph, each)(target.args[0]) for each in (at_start, moved)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import TypeVar, cast
 
 from halogen_build.explain.sizes import Sizes
 from halogen_build.explain.tally import Tally
@@ -16,6 +17,8 @@ from halogen_build.lower.record import Record
 from halogen_build.lower.vector.reductions import vectorize_reductions
 from halogen_build.pipeline.function import Function
 
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 # A definition, which is the same in every lowering and in every copy of a private Func.
 StageKey = tuple[Function, int]
 Bounds = list[tuple[int, int]]  # The first and last coordinates.
@@ -93,3 +96,15 @@ def stores_in(block: Block) -> Iterator[tuple[Store, Stage]]:
     for statement in walk(block):
         if stage := stage_of(statement):
             yield cast(Store, statement), stage
+
+
+def shown_name(loop_name: str) -> str:
+    return loop_name.replace("__lanes", "lanes")
+
+
+def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    """A key that has no pair gives an empty list."""
+    groups: dict[Key, list[Item]] = defaultdict(list)
+    for key, item in pairs:
+        groups[key].append(item)
+    return groups

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from halogen_build.analysis.calls import branches_of
 from halogen_build.explain.funcs import Described
-from halogen_build.explain.lowered import Lowered, key_of, stage_of, stores_in
+from halogen_build.explain.lowered import Lowered, key_of, shown_name, stage_of, stores_in
 from halogen_build.explain.report import NestLine
 from halogen_build.ir.printer import value_text
 from halogen_build.ir.statements import (
@@ -93,12 +93,10 @@ class Nest:
         details = [f"update({index - 1})"] * bool(index)
         if (sweep := self._lowered.record.sweeps.get(stage)) and len(sweep.kernel.rows) > 1:
             details.append(f"{len(sweep.kernel.rows)} values of {sweep.area.down} at once")
-        text, where = (
-            f"{function.name}[{', '.join(site) or '()'}] = \u2026",
-            function.definitions[index],
-        )
+        text = f"{function.name}[{', '.join(site) or '()'}] = \u2026"
+        where = function.definitions[index].location
         func, runs = self._described[function].id, self._tally.runs[stores[0]] != 0
-        return NestLine(depth, "", text, ", ".join(details), func, where.location, runs)
+        return NestLine(depth, "", text, ", ".join(details), func, where, runs)
 
     def _production(self, produce: Produce, depth: int) -> NestLine:
         own = (s.func.function for _, s in stores_in(produce.body) if s.func.name == produce.name)
@@ -131,7 +129,7 @@ class Nest:
             detail = (
                 f"{'up to ' * bool(varies)}{counted(most, _UNITS.get(loop.style, 'iteration'))}"
             )
-        name = name.replace("__lanes", "lanes")
+        name = shown_name(name)
         return NestLine(depth, loop.style.value, name, detail if entries != 0 else "", None, where)
 
 

@@ -15,7 +15,15 @@ from typing import TYPE_CHECKING
 
 from halogen_build.algebra.intervals import Interval
 from halogen_build.algebra.rewrite import substitution
-from halogen_build.explain.lowered import Bounds, Lowered, StageKey, key_of, stores_in, volume_of
+from halogen_build.explain.lowered import (
+    Bounds,
+    Lowered,
+    StageKey,
+    grouped,
+    key_of,
+    stores_in,
+    volume_of,
+)
 from halogen_build.lower.plan import Box, Buffer, Span, Stage
 from halogen_build.pipeline.function import Function
 from halogen_build.pipeline.parameter import Parameter
@@ -76,7 +84,7 @@ class Recomputation:
         for name, first, extent in stage.reductions:
             spans[name] = Span(first, context.graph.add(first, context.graph.sub(extent, 1)))
         intervals = context.intervals({stage.variables[n]: Interval(*s) for n, s in spans.items()})
-        for function, sites in _by_function(record.inlined[stage]).items():
+        for function, sites in grouped(record.inlined[stage]).items():
             # The extremes of each dimension can be had without pairing its coordinates up.
             taps = [list(dict.fromkeys(each)) for each in zip(*sites, strict=True)]
             for i in range(max(map(len, taps), default=1)):
@@ -88,7 +96,7 @@ class Recomputation:
         record = self._compiled.record
         pasted: dict[Function, dict[StageKey, float]] = defaultdict(dict)
         for stage, inlined in record.inlined.items():
-            for function, sites in _by_function(inlined).items():
+            for function, sites in grouped(inlined).items():
                 pasted[function][key_of(stage)] = self._for_each_point(stage, sites)
         for func, stage in record.fused.items():
             sites = record.tried_to_fuse[func, stage]
@@ -122,10 +130,3 @@ class Recomputation:
             moved = substitution(graph, {each: graph.add(each, k) for each, k in moves})
             distinct.update(tuple(map(moved, site)) for site in sites)
         return len(distinct) / len(steps)
-
-
-def _by_function(inlined: list[tuple[Function, Site]]) -> dict[Function, list[Site]]:
-    grouped: dict[Function, list[Site]] = defaultdict(list)
-    for function, site in inlined:
-        grouped[function].append(site)
-    return grouped

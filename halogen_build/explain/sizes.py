@@ -37,19 +37,17 @@ class Sizes:
         for parameter in scalars:
             self._set_scalar(parameter)
         self._set_buffers(list(buffers.values()))
-        self.arguments = [
-            Argument(
-                each.name,
-                str(each.type),
-                [self._read(dim.extent) for dim in buffers[each].given]
-                if each in buffers
-                else None,
-                self.values.number(plan.arguments.scalar(each)) if each in scalars else None,
-                each in self._assumed,
-            )
-            for each in plan.program.arguments
-            if each in scalars or each in buffers
-        ]
+        described = (each for each in plan.program.arguments if each in scalars or each in buffers)
+        self.arguments = list(map(self._describe, described))
+
+    def _describe(self, parameter: Parameter) -> Argument:
+        arguments, extents, value = self._plan.arguments, None, None
+        if parameter.dims is None:
+            value = self.values.number(arguments.scalar(parameter))
+        else:
+            extents = [self._read(dim.extent) for dim in arguments.buffers[parameter].given]
+        is_assumed = parameter in self._assumed
+        return Argument(parameter.name, str(parameter.type), extents, value, is_assumed)
 
     def _number(self, term: Term | None) -> float | None:
         return self.values.number(self._plan.invariants.value(term)) if term else None
