@@ -22,13 +22,13 @@ def compile_driver(
     run([compiler, *flags, "-c", SOURCE, "-o", driver_object])
 
 
-def shared_object(folder: Path) -> Path:
+def compiled_once(folder: Path, compiler: str = "g++", on_gpu: bool = False) -> Path:
     """The driver for every library under a folder, compiled against Halide's own header."""
     import halide
 
-    path = folder / "driver.o"
+    path = folder / f"driver-{compiler}{'-gpu' * on_gpu}.o"
     if not path.exists() or path.stat().st_mtime < SOURCE.stat().st_mtime:
-        compile_driver(Path(halide.install_dir(), "include"), path)
+        compile_driver(Path(halide.install_dir(), "include"), path, compiler, on_gpu)
     return path
 
 

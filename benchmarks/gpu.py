@@ -5,9 +5,8 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-
-import halide
 
 from benchmarks import driver
 from benchmarks.compilers import Compiler, run
@@ -29,24 +28,12 @@ class GpuBenchmark:
     def report_times(self, workloads: Sequence[Workload], seconds: float, rounds: int) -> None:
         print_header(
             *("Pipeline", "Halide kernels", "Halogen kernels", "Speed-up", "Device copy"),
-            *(
-                "Of copy bandwidth",
-                "Halide end to end",
-                "Halogen end to end",
-                "Speed-up end to end",
-            ),
+            *("Of copy bandwidth", "Halide end to end", "Halogen end to end"),
+            "Speed-up end to end",
         )
         for workload in workloads:
             call, executables = self._prepare(workload)
-
-            def medians(
-                mode: str, call: driver.Call = call, paths: list[Path] = executables
-            ) -> list[float]:
-                times = [
-                    [call.time(p, mode, seconds, 1).median for p in paths] for _ in range(rounds)
-                ]
-                return [statistics.median(side) for side in zip(*times, strict=True)]
-
+            medians = partial(_medians, call, executables, seconds, rounds)
             kernels, whole, copy = medians("resident"), medians("time"), min(medians("copy"))
             print_row(
                 *(workload.name, *map(duration, kernels), ratio(kernels[0] / kernels[1])),
@@ -87,17 +74,19 @@ class GpuBenchmark:
             folder.mkdir(parents=True, exist_ok=True)
             options = "-f", driver.FUNCTION, "-e", "static_library,stmt"
             run(compiler.generate(workload, TARGET, folder, *options))
-            executables.append(driver.link(self._driver_object(), folder / f"{driver.FUNCTION}.a"))
+            driver_object = driver.compiled_once(self.folder, on_gpu=True)
+            executables.append(driver.link(driver_object, folder / f"{driver.FUNCTION}.a"))
         arguments = random_arguments(workload.shapes(*map(range, self.size)))
         call = driver.Call(arguments, self.folder / workload.name / "cuda")
         check_agreement(workload, call, executables)
         return call, executables
 
-    def _driver_object(self) -> Path:
-        path = self.folder / "gpu_driver.o"
-        if not path.exists() or path.stat().st_mtime < driver.SOURCE.stat().st_mtime:
-            driver.compile_driver(Path(halide.install_dir(), "include"), path, on_gpu=True)
-        return path
+
+def _medians(
+    call: driver.Call, executables: list[Path], seconds: float, rounds: int, mode: str
+) -> list[float]:
+    times = [[call.time(e, mode, seconds, 1).median for e in executables] for _ in range(rounds)]
+    return [statistics.median(side) for side in zip(*times, strict=True)]
 
 
 def _ptx_in(executable: Path) -> str:

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import halide
-
 from benchmarks import driver
 from benchmarks.compilers import Compiler
 from benchmarks.operands import random_arguments
@@ -21,8 +19,7 @@ QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", "HL_NUM_THREADS=1"
 
 def report_neon(workloads: Sequence[Workload], size: tuple[int, int], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    driver_object = folder / f"driver-{TARGET}.o"
-    driver.compile_driver(Path(halide.install_dir(), "include"), driver_object, CROSS_COMPILER)
+    driver_object = driver.compiled_once(folder, CROSS_COMPILER)
     print_header("Pipeline", "Halide, for each pixel", "Halogen", "Ratio")
     gains = []
     for workload in workloads:

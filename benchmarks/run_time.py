@@ -89,7 +89,7 @@ class RunTimeBenchmark:
 
     def _build(self, compiler: Compiler, workload: Workload, target: str) -> Path:
         library = build_library(compiler, workload, target, self.folder)
-        return driver.link(driver.shared_object(self.folder), library)
+        return driver.link(driver.compiled_once(self.folder), library)
 
     def _time(self, call: driver.Call, executables: list[Path], threads: int) -> Row:
         def seconds(timings: Sequence[driver.Timing]) -> float:
