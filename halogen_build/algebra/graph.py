@@ -11,13 +11,12 @@ from halogen_build.algebra.constants import bits_of, fold, round_to
 from halogen_build.algebra.ranges import range_of
 from halogen_build.algebra.rules import RULES
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import COMPARISONS, Op
 from halogen_build.ir.types import BOOL, HANDLE, I32, INDEX, Type
 from halogen_build.support.errors import HalideError
 from halogen_build.support.limits import OPERATIONS
 
 _MEMORY_OPS = frozenset((Op.ACCESS, Op.LOAD, Op.STRIDED, Op.GATHER, Op.FIELD))
-_COMPARISONS = frozenset((Op.EQ, Op.NE, Op.LT, Op.LE))
 
 Operand = Node | int | float  # A number takes the type of the operand beside it.
 
@@ -115,6 +114,9 @@ class Graph:
     def string(self, text: str) -> Node:
         return self.intern(Op.STRING, HANDLE, (), text)
 
+    def words(self, values: Iterable[Node]) -> Node:
+        return self.intern(Op.WORDS, HANDLE, tuple(values))
+
     def new_symbol(
         self, name: str, type: Type = INDEX, low: int | None = None, high: int | None = None
     ) -> Symbol:
@@ -143,7 +145,7 @@ class Graph:
         type = a.type if isinstance(a, Node) else b.type if isinstance(b, Node) else INDEX
         a = a if isinstance(a, Node) else self.const(type, a)
         b = b if isinstance(b, Node) else self.const(type, b)
-        return self.make(op, BOOL.with_lanes(type.lanes) if op in _COMPARISONS else type, (a, b))
+        return self.make(op, BOOL.with_lanes(type.lanes) if op in COMPARISONS else type, (a, b))
 
     def add(self, a: Operand, b: Operand) -> Node:
         return self.binary(Op.ADD, a, b)

@@ -8,6 +8,7 @@ from typing import Any
 
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import Type
+from halogen_build.ir.walk import postorder
 
 # Set in Node.depends by every read of memory. Each Symbol has one of the other bits.
 READS_MEMORY = 1
@@ -64,6 +65,11 @@ def depends_of(nodes: Iterable[Node]) -> int:
     for node in nodes:
         mask |= node.depends
     return mask
+
+
+def reads_in(values: Iterable[Node]) -> list[Node]:
+    """The parts of some values that depend on memory, each after its operands."""
+    return list(postorder(values, lambda node: not node.depends & READS_MEMORY))
 
 
 def storage_of(access: Node) -> Storage:

@@ -109,6 +109,8 @@ class Op(IntEnum):
     INSTRUCTION = auto()  # Payload: the name of one of LLVM's pure intrinsics, or see above.
 
 
+COMPARISONS = frozenset((Op.EQ, Op.NE, Op.LT, Op.LE))
+
 # The operations that are printed between their operands.
 INFIX = {
     Op.ADD: "+",

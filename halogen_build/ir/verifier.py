@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from halogen_build.ir import statements as s
 from halogen_build.ir.node import READS_MEMORY, Node, mask_of, storage_of
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import COMPARISONS, Op
 from halogen_build.ir.printer import module_text
 from halogen_build.ir.types import BOOL, INDEX
 from halogen_build.ir.walk import postorder
@@ -46,7 +46,7 @@ def _is_well_typed(node: Node) -> bool:
         return False
     if op in _OF_ONE_TYPE:
         return all(each is type for each in types)
-    if op in (Op.EQ, Op.NE, Op.LT, Op.LE):
+    if op in COMPARISONS:
         return types[0] is types[1] and type is BOOL.with_lanes(types[0].lanes)
     if op is Op.SELECT:
         return types[0] in (BOOL, BOOL.with_lanes(type.lanes)) and types[1:] == [type, type]

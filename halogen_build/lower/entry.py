@@ -11,12 +11,11 @@ from halogen_build.ir.statements import Block, Call, ErrorCode, If, Return
 from halogen_build.ir.types import U64
 from halogen_build.lower.caller_advice import advice_on_region, advice_on_stride
 from halogen_build.lower.debug_log import DebugLog
-from halogen_build.lower.extern import words
-from halogen_build.lower.layout import extent_of
+from halogen_build.lower.layout import box_of, extent_of
 from halogen_build.lower.messages import at, check, require
 from halogen_build.lower.output_sizes import size_rules
 from halogen_build.lower.overflow import overflow_checks
-from halogen_build.lower.plan import Box, Buffer, Dimension, Func, Span
+from halogen_build.lower.plan import Buffer, Dimension, Func, Span
 from halogen_build.lower.planning import Plan
 from halogen_build.lower.regions import Region, Regions
 from halogen_build.lower.sharing import sharing_of_arguments
@@ -37,13 +36,9 @@ class Entry:
         for output in plan.outputs:
             shape = output.buffers[0].shape
             live = graph.all(graph.lt(0, dim.extent) for dim in output.buffers[0].given)
-            regions.demand(output, Region(self._box_of(shape), live, graph.true))
+            regions.demand(output, Region(box_of(graph, shape), live, graph.true))
         regions.solve(plan.funcs)
         return regions
-
-    def _box_of(self, shape: list[Dimension]) -> Box:
-        graph = self._graph
-        return tuple(Span(dim.min, graph.add(dim.min, graph.sub(dim.extent, 1))) for dim in shape)
 
     def statements(self) -> Block:
         """Call this after building the nest, which imports terms that may have checks in them."""
@@ -188,7 +183,7 @@ class Entry:
         checks = tuple(each for func in self.regions.needs for each in self._bound_checks(func))
         positions = dict(self._arguments())
         for buffer, (box, live, _) in needed.items():
-            given = self._box_of(buffer.given)
+            given = box_of(graph, buffer.given)
             if box == given:
                 continue
             if buffer in positions:
@@ -196,7 +191,7 @@ class Entry:
                 arguments = (
                     self._argv,
                     positions[buffer],
-                    words(graph, [end for span in box for end in span]),
+                    graph.words([end for span in box for end in span]),
                     hint,
                 )
                 checks += guarded(
@@ -204,8 +199,8 @@ class Entry:
                 )
                 continue
             for d, pair in enumerate(zip(box, given, strict=True)):
-                words_ = f"{buffer.name} is read", f"in dimension {d}, but it holds"
-                checks += self._within(*pair, live, ErrorCode.ACCESS_OUT_OF_BOUNDS, *words_)
+                phrases = f"{buffer.name} is read", f"in dimension {d}, but it holds"
+                checks += self._within(*pair, live, ErrorCode.ACCESS_OUT_OF_BOUNDS, *phrases)
         return checks
 
     def _bound_checks(self, func: Func) -> Block:
@@ -285,7 +280,7 @@ class Entry:
                     first = graph.min(first, substitution(graph, proposed)(dim.min))
                     extent = extent_of(graph, Span(first, last))
                     proposed[given.extent] = graph.select(live, extent, graph.zero)
-            shape = words(graph, self._shape_from(buffer, proposed))
+            shape = graph.words(self._shape_from(buffer, proposed))
             checks += self._plan.fixed_reads.answer_checks(buffer, shape, regions.queries)
             calls.append(Call("halogen_answer_query", (self._argv, position, shape), can_fail=True))
         return (*checks, *calls)

@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.rewrite import guarded
 from halogen_build.ir.node import Node, Storage
-from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Allocate, Block, Call, ErrorCode, Let, Statement
 from halogen_build.ir.types import HANDLE, I32, I64, Type
 from halogen_build.lower.arguments import read_dimension
-from halogen_build.lower.layout import Layout, extent_of
+from halogen_build.lower.layout import Layout, box_of, extent_of
 from halogen_build.lower.messages import check
 from halogen_build.lower.plan import Box, Buffer, Func, Source, Span
 from halogen_build.lower.planning import Plan
@@ -24,10 +23,6 @@ _BUFFER_WORDS = 7
 def type_bits(type: Type) -> int:
     """A halide_type_t as a number."""
     return type.kind | type.bits << 8 | type.lanes << 16
-
-
-def words(graph: Graph, values: Sequence[Node]) -> Node:
-    return graph.intern(Op.WORDS, HANDLE, tuple(values))
 
 
 class Descriptors:
@@ -51,7 +46,7 @@ class Descriptors:
             Allocate(memory, graph.index(memory.size), on_stack=True),
             Call(
                 "halogen_describe_buffer",
-                (*arguments, words(graph, shape)),
+                (*arguments, graph.words(shape)),
                 takes_frame=False,
                 writes=(memory,),
             ),
@@ -116,7 +111,7 @@ def query_extern(
 def whole_box(graph: Graph, source: Source) -> Box:
     """An extern function that leaves a buffer's shape alone asks for the whole of it."""
     if isinstance(source, Buffer):
-        return tuple(Span(d.min, graph.add(d.min, graph.sub(d.extent, 1))) for d in source.shape)
+        return box_of(graph, source.shape)
     assert isinstance(source, Func)
     return (Span(graph.zero, graph.index(-1)),) * len(source.function.args)
 

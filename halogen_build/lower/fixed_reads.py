@@ -10,11 +10,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from halogen_build.algebra.intervals import Interval
-from halogen_build.ir.node import READS_MEMORY, Node, Symbol, depends_of
+from halogen_build.ir.node import Node, Symbol, depends_of, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Call, ErrorCode, Let, Statement, all_values, bound_in
 from halogen_build.ir.types import HANDLE, INDEX, U64
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.arguments import Arguments, field
 from halogen_build.lower.context import Context
 from halogen_build.lower.messages import check
@@ -44,7 +43,7 @@ class FixedReads:
         roots = [coordinate for site in sites for taps in site for coordinate in taps]
         roots += [limit.bound for limit in stage.limits]
         graph, points = self._graph, {}
-        for node in postorder(roots, lambda node: not node.depends & READS_MEMORY):
+        for node in reads_in(roots):
             value = self._value_of(node)
             if value and node.high <= INDEX.max:
                 point = value if value.type.is_float else graph.cast(INDEX, value)

@@ -15,7 +15,7 @@ from halogen_build.algebra.constants import round_to
 from halogen_build.algebra.rewrite import guarded
 from halogen_build.analysis.calls import CallGraph
 from halogen_build.ir.node import Node
-from halogen_build.ir.ops import STRICT_MATH, Op
+from halogen_build.ir.ops import COMPARISONS, STRICT_MATH, Op
 from halogen_build.ir.statements import ErrorCode, Statement
 from halogen_build.ir.types import F32, F64, I32
 from halogen_build.ir.walk import postorder
@@ -29,8 +29,6 @@ from halogen_build.pipeline.term import Term
 from halogen_build.support.errors import HalideError
 from halogen_build.support.limits import INLINED_CALLS
 from halogen_build.support.target import TargetFeature
-
-_COMPARISONS = (Op.EQ, Op.NE, Op.LT, Op.LE)
 
 
 class Importer:
@@ -161,7 +159,7 @@ class Importer:
         graph, op = self._graph, term.op
         if op is Op.CONST:
             return graph.const(term.type, term.payload)
-        if op in _COMPARISONS:
+        if op in COMPARISONS:
             return self._coordinates.comparison(op, *args)
         if op is Op.PARAM:
             return self._arguments.scalar(term.payload)

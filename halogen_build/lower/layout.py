@@ -15,7 +15,7 @@ from halogen_build.ir.types import F64
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import CACHE_LINE
 from halogen_build.lower.messages import check
-from halogen_build.lower.plan import Box, Buffer, Func, Span
+from halogen_build.lower.plan import Box, Buffer, Dimension, Func, Span
 from halogen_build.pipeline.schedule import MemoryType
 from halogen_build.support.errors import HalideError
 
@@ -28,6 +28,10 @@ _LARGEST_REQUESTED_STACK = 256 << 10
 
 def extent_of(graph: Graph, span: Span) -> Node:
     return combine(graph, ((span.last, 1), (span.first, -1)), 1)
+
+
+def box_of(graph: Graph, shape: Sequence[Dimension]) -> Box:
+    return tuple(Span(dim.min, graph.add(dim.min, graph.sub(dim.extent, 1))) for dim in shape)
 
 
 @dataclass(eq=False)

@@ -32,6 +32,8 @@ class Level:
         self._plan = scope.plan
         self._graph = scope.plan.context.graph
         self._build_stages = build_stages
+        self._hoisted: list[Func] = []
+        self._stored: list[Func] = []
         self._slides: dict[Func, list[Slide]] = {}
         self._missing: dict[Func, Region] = {}  # What is left of each Func that slides.
         self._look_ups = Step((), set())  # Of memoized Funcs.

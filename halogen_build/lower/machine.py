@@ -4,27 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from halogen_build.ir.node import READS_MEMORY, Node
+from halogen_build.ir.node import Node, reads_in
 from halogen_build.ir.types import I32, INDEX, Type
-from halogen_build.ir.walk import postorder
 from halogen_build.support.target import Target, TargetArch, TargetFeature
 
 # This much on each side of memory that we allocate may be read.
 PADDING_BYTES = 256
 CACHE_LINE = 64
-_SMALLEST_REGISTER = 16
+SMALLEST_REGISTER = 16
 
 
 def native_lanes(target: Target, values: Sequence[Node], fills_bytes: bool = True) -> int:
     """Enough for the widest values to fill a register, and the narrowest a small one."""
-    nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
+    nodes = reads_in(values)
     types = [I32 if node.type is INDEX else node.type for node in (*nodes, *values)]
     sizes = [type.bytes for type in types if not type.is_bool] or [1]
     lanes = target.vector_bytes // max(sizes)
-    smallest = _SMALLEST_REGISTER
+    smallest = SMALLEST_REGISTER
     if fills_bytes and not any(type.is_float or type.bits > 32 for type in types):
         # These are split into registers, of which the narrowest values then fill a larger one.
-        smallest = max(smallest, min(integer_register_bytes(target), 2 * _SMALLEST_REGISTER))
+        smallest = max(smallest, min(integer_register_bytes(target), 2 * SMALLEST_REGISTER))
     return max(lanes, min(smallest // min(sizes), 4 * lanes))
 
 

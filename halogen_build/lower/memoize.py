@@ -14,7 +14,7 @@ from halogen_build.ir.node import Node, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Call
 from halogen_build.ir.types import HANDLE, I64, Kind
-from halogen_build.lower.extern import Descriptors, whole_box, words
+from halogen_build.lower.extern import Descriptors, whole_box
 from halogen_build.lower.layout import Layout, buffer_layout
 from halogen_build.lower.plan import Func, Source
 from halogen_build.lower.planning import Plan
@@ -77,7 +77,7 @@ class Memos:
         key += layout.strides[0]
         evicted_by = graph.const(HANDLE, 0)
         if schedule.eviction_key:
-            evicted_by = words(graph, [plan.invariants.value(schedule.eviction_key)])
+            evicted_by = graph.words([plan.invariants.value(schedule.eviction_key)])
         # No entry is empty, so a Func that has no memory finds none.
         size = graph.select(need.computed.live, layout.size, graph.zero)
         finds: Block = ()
@@ -87,7 +87,7 @@ class Memos:
         ):
             name = graph.string(f"{IDENTITY} {plan.funcs.index(func)}.{index}")
             entry = (
-                *(name, words(graph, key), graph.index(len(key))),
+                *(name, graph.words(key), graph.index(len(key))),
                 *(graph.address(storage), graph.mul(size, storage.type.bytes)),
             )
             finds += (Call("halogen_memo_find", entry, result=found, writes=(storage,)),)

@@ -38,7 +38,7 @@ def check(graph: Graph, condition: Node, code: ErrorCode, *parts: Part) -> Block
 
 def print_line(graph: Graph, parts: Iterable[Part]) -> Call:
     text, details = formatted(graph, [*parts, "\n"])
-    return Call("halogen_print", (graph.string(text), graph.intern(Op.WORDS, HANDLE, details)))
+    return Call("halogen_print", (graph.string(text), graph.words(details)))
 
 
 def at(location: object) -> str:

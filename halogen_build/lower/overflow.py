@@ -18,6 +18,7 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, ErrorCode
 from halogen_build.ir.types import F64, I32, INDEX
 from halogen_build.ir.walk import postorder
+from halogen_build.lower.layout import box_of
 from halogen_build.lower.messages import check
 from halogen_build.lower.plan import Func, Span
 from halogen_build.lower.planning import Plan
@@ -53,9 +54,9 @@ class _Ranges:
         self._coordinates = plan.context.coordinates
         # The runtime has checked these.
         self._fitting = {
-            graph.add(dim.min, graph.sub(dim.extent, 1))
+            span.last
             for buffer in plan.arguments.buffers.values()
-            for dim in buffer.given
+            for span in box_of(graph, buffer.given)
         }
         # By side, then by condition and sum: the furthest constant that is added to that sum.
         self._ends: dict[Op, dict[tuple[Node, Node], int]] = {Op.MIN: {}, Op.MAX: {}}

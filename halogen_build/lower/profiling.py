@@ -16,7 +16,6 @@ from typing import NamedTuple
 from halogen_build.ir import statements as s
 from halogen_build.ir.node import Node, Storage
 from halogen_build.ir.types import HANDLE, I32
-from halogen_build.lower.extern import words
 from halogen_build.lower.planning import Plan
 from halogen_build.pipeline.function import Function
 from halogen_build.support.errors import HalideError
@@ -92,7 +91,7 @@ class _Profiler:
                 *map(graph.index, (row.root, row.stack_bytes)),
             )
         ]
-        arguments = words(graph, described), graph.index(len(self._rows))
+        arguments = graph.words(described), graph.index(len(self._rows))
         begin = s.Call("halogen_profile_begin", arguments, can_fail=True, result=self._run.payload)
         return (begin, *body, s.Call("halogen_profile_end", (self._run,)))
 

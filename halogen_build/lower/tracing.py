@@ -11,7 +11,7 @@ from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Call, all_values
 from halogen_build.ir.types import HANDLE, I32, Kind
 from halogen_build.ir.walk import postorder
-from halogen_build.lower.extern import type_bits, words
+from halogen_build.lower.extern import type_bits
 from halogen_build.lower.layout import extent_of
 from halogen_build.lower.plan import Box, Buffer, Func, Source, Stage
 from halogen_build.lower.planning import Plan
@@ -158,7 +158,7 @@ class Tracer:
             *(
                 graph.cast(graph.zero.type, bits),
                 graph.index(value_index),
-                words(graph, coordinates),
+                graph.words(coordinates),
             ),
             *(graph.index(len(coordinates)), null if tag is None else graph.string(tag)),
         )

@@ -29,7 +29,6 @@ from halogen_build.ir.statements import (
 from halogen_build.ir.types import U8
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
-from halogen_build.lower.extern import words
 from halogen_build.lower.gpu.alignment import aligned_body
 from halogen_build.lower.gpu.atomics import single_atomics
 from halogen_build.lower.gpu.barriers import barrier_for, is_barrier, with_barriers
@@ -125,9 +124,9 @@ class KernelMaker:
         values = self._finish(kernel, memory.views)
 
         shared_bytes = graph.round_up(memory.shared_bytes, VECTOR_BYTES)
-        shape = words(graph, [*slabs.shape, graph.index(self._threads.count), shared_bytes])
+        shape = graph.words([*slabs.shape, graph.index(self._threads.count), shared_bytes])
         code, count = graph.address(self._code), graph.index(len(values))
-        arguments = code, graph.string(name), shape, count, words(graph, values)
+        arguments = code, graph.string(name), shape, count, graph.words(values)
         launch = Call(LAUNCH, arguments, can_fail=True, writes=tuple(kernel.written))
         allocations = [
             Allocate(storage, self._sizes.product(size, slabs.slots), on_stack=False)

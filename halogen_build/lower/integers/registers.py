@@ -19,7 +19,7 @@ from typing import NamedTuple
 from halogen_build.algebra.graph import Graph, with_range_of
 from halogen_build.algebra.linear import split_constant
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, mask_of
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import COMPARISONS, Op
 from halogen_build.ir.types import BOOL, F32, I8, I16, I32, U8, U32, U64, Kind, Type
 from halogen_build.lower.integers.forms import (
     SUMS,
@@ -46,7 +46,6 @@ from halogen_build.lower.integers.shuffles import (
     part,
 )
 
-_COMPARISONS = frozenset((Op.EQ, Op.NE, Op.LT, Op.LE))
 _LOGIC = frozenset((Op.AND, Op.OR, Op.XOR, Op.NOT))
 _LANEWISE = frozenset(
     (
@@ -217,7 +216,7 @@ class Registers:
             return [graph.broadcast(self.whole(node.args[0]), type.lanes)] * len(self._lanes(user))
         if node.op in _LOGIC:
             columns = [self._mask(arg, user) for arg in node.args]
-        elif node.op in _COMPARISONS and _has_registers(compared := node.args[0].type):
+        elif node.op in COMPARISONS and _has_registers(compared := node.args[0].type):
             if compared.bits != user.bits:
                 ones = (graph.const(compared.with_kind(Kind.INT), each) for each in (-1, 0))
                 return self._mask(graph.lt(graph.cast(user, graph.select(node, *ones)), 0), user)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.ir.node import READS_MEMORY, Node
+from halogen_build.ir.node import Node, reads_in
 from halogen_build.ir.statements import Block, Prefetch, Statement, Store, with_blocks
-from halogen_build.ir.walk import postorder
 
 # This bounds the recursion, and the time that one enormous run can take.
 MOST_VALUES = 3000
@@ -30,10 +29,6 @@ def with_runs(
         statements = tuple(group)
         result += change(statements) if is_run else [with_blocks(e, inside) for e in statements]
     return tuple(result)
-
-
-def reads_in(values: Iterable[Node]) -> list[Node]:
-    return list(postorder(values, lambda node: not node.depends & READS_MEMORY))
 
 
 def computed_in(run: Block) -> list[Node]:

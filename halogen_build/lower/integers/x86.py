@@ -13,7 +13,15 @@ from functools import partial
 from halogen_build.algebra.float_ranges import float_range
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of, storage_of
+from halogen_build.ir.node import (
+    READS_MEMORY,
+    Node,
+    Storage,
+    depends_of,
+    mask_of,
+    reads_in,
+    storage_of,
+)
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -38,7 +46,6 @@ from halogen_build.lower.integers.runs import (
     MOST_VALUES,
     computed_in,
     is_in_a_run,
-    reads_in,
     with_computed,
     with_runs,
 )

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from halogen_build.algebra.linear import terms_of
 from halogen_build.analysis.calls import branches_of
-from halogen_build.ir.node import READS_MEMORY, Node, depends_of
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.footprints import find_footprints
 from halogen_build.lower.placement import is_among, may_be_fused
 from halogen_build.lower.plan import Func, Place, Stage
@@ -118,7 +117,7 @@ class _Fusion:
         # A loss can turn into a gain when the last Func leaves a loop, and rows can be jammed.
         is_near_the_end = sum(func not in self.fused for func in placed) <= _MOST_IN_ONE_GO
         while failures < (_MOST_IN_ONE_GO if placed and is_near_the_end else 1):
-            nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
+            nodes = reads_in(values)
             reads = [node for node in nodes if node.op is Op.ACCESS]
             sources = {read.payload[0] for read in reads} - refused
             ready = [source for source in sources if self._is_candidate(source, stage, taken)]

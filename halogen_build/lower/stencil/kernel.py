@@ -8,9 +8,8 @@ from itertools import product
 from typing import NamedTuple
 
 from halogen_build.algebra.rewrite import substitution
-from halogen_build.ir.node import READS_MEMORY, Node, depends_of
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of, reads_in
 from halogen_build.ir.ops import Op
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import CACHE_LINE, native_lanes
 from halogen_build.lower.plan import Stage, Write, densest_dimension
@@ -124,7 +123,7 @@ def _separate_channels(stage: Stage, values: Sequence[Node], area: Area) -> dict
     if not area.channels or stage.pure.get(densest_dimension(stage.func)) != area.across:
         return {}
     x = stage.variables[area.across].depends
-    nodes = list(postorder(values, lambda node: not node.depends & READS_MEMORY))
+    nodes = reads_in(values)
     reads = [node for node in nodes if node.op is Op.ACCESS and node.depends & x]
 
     if any(depends_of(read.args) & READS_MEMORY for read in reads) or not all(

@@ -11,20 +11,18 @@ from collections.abc import Sequence
 from functools import partial
 
 from halogen_build.algebra.graph import Graph
-from halogen_build.ir.node import READS_MEMORY, Node
-from halogen_build.ir.ops import Op
+from halogen_build.ir.node import READS_MEMORY, Node, reads_in
+from halogen_build.ir.ops import COMPARISONS, Op
 from halogen_build.ir.types import I16, INDEX, U16, Kind, Type
-from halogen_build.ir.walk import postorder
 
 # The low bits of these results come from the low bits of the operands alone.
 _WRAPPING = frozenset((Op.ADD, Op.SUB, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.NOT))
 _BY_VALUE = frozenset((Op.DIV, Op.MOD, Op.MIN, Op.MAX, Op.ABSD, Op.SHR))
-_COMPARISONS = frozenset((Op.EQ, Op.NE, Op.LT, Op.LE))
 
 
 def narrowed(graph: Graph, values: Sequence[Node]) -> list[Node]:
     narrower = _Narrower(graph)
-    for node in postorder(values, lambda each: not each.depends & READS_MEMORY):
+    for node in reads_in(values):
         narrower.visit(node)
     return [narrower.whole(value) for value in values]
 
@@ -93,7 +91,7 @@ class _Narrower:
             if node.op is Op.CAST and node.type.is_integer and (half := self._low_half(args[0])):
                 type = _type_for(args[0])
                 result = graph.cast(node.type, self._as(type, args[0], half) if type else half)
-            elif node.op in _COMPARISONS and (type := _type_for(*args)):
+            elif node.op in COMPARISONS and (type := _type_for(*args)):
                 exact = self._exactly(type, args)
                 result = graph.binary(node.op, *exact) if exact else result
         self._wholes[node] = _as_magnitude(graph, result) if result.op is Op.ABSD else result

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from halogen_build.algebra.linear import split_constant, terms_of
-from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -21,7 +21,6 @@ from halogen_build.ir.statements import (
     Store,
     with_blocks,
 )
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import CACHE_LINE
 
@@ -64,7 +63,7 @@ class _Prefetcher:
     ) -> list[Prefetch]:
         graph = self._graph
         found: list[Prefetch] = []
-        for node in postorder(store.values(), lambda each: not each.depends & READS_MEMORY):
+        for node in reads_in(store.values()):
             if (
                 node.op is not Op.LOAD
                 or node.type.lanes == 1

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from halogen_build.algebra.rewrite import Rewriter, substitution
-from halogen_build.ir.node import READS_MEMORY, depends_of
+from halogen_build.ir.node import READS_MEMORY, depends_of, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Block,
@@ -23,7 +23,6 @@ from halogen_build.ir.statements import (
     transform,
     walk,
 )
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.loops import new_counter, shifted
 
@@ -56,7 +55,7 @@ def _only_store(loop: For) -> Store | None:
     shape += [offset for target in store.targets for offset in target.args]
     if not is_long or depends_of(shape) & (loop.symbol.bit | READS_MEMORY):
         return None
-    steps = list(postorder(store.sources, lambda node: not node.depends & READS_MEMORY))
+    steps = reads_in(store.sources)
     arrays = {target.payload for target in store.targets}
     if any(
         node.op is Op.LOAD and node.payload in arrays and node not in store.targets

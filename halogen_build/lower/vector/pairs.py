@@ -10,11 +10,10 @@ from dataclasses import replace
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_constant
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of
+from halogen_build.ir.node import READS_MEMORY, Node, depends_of, mask_of, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Store, with_blocks, written_in
 from halogen_build.ir.types import INDEX
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.vector.lanes import is_evenly_spaced
 from halogen_build.lower.vector.strides import every
@@ -25,7 +24,7 @@ _LONGEST_RUN = 16
 def pair_gathers(context: Context, block: Block) -> Block:
     values = [value for each in block if isinstance(each, Store) for value in each.sources]
     groups: dict[tuple[object, ...], dict[int, Node]] = {}
-    for node in postorder(values, lambda each: not each.depends & READS_MEMORY):
+    for node in reads_in(values):
         if node.op is Op.GATHER and not mask_of(node) and not node.type.is_bool:
             base, constant = split_constant(context.graph, node.args[0])
             groups.setdefault((node.payload, base, node.args[1]), {})[constant] = node

@@ -29,9 +29,8 @@ from halogen_build.ir.statements import (
 from halogen_build.ir.types import BOOL
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
+from halogen_build.lower.machine import SMALLEST_REGISTER
 from halogen_build.lower.vector.variables import new_variable, with_variables
-
-_SMALLEST_REGISTER = 16
 
 _Totals = tuple[tuple[Node, Op], ...]  # Each place, and how values are combined into it.
 
@@ -84,7 +83,7 @@ def _lanes_for(context: Context, vectors: list[Node], op: Op) -> int:
         return type.lanes if len(counts) == 1 else 1
     parts = postorder(vectors, lambda node: node.type.lanes == 1 or node.type.is_bool)
     size = min(context.target.vector_bytes, *(each.type.lanes * each.type.bytes for each in parts))
-    return math.gcd(*counts, max(size, _SMALLEST_REGISTER) // type.bytes)
+    return math.gcd(*counts, max(size, SMALLEST_REGISTER) // type.bytes)
 
 
 def _deferred(context: Context, run: Block, totals: _Totals) -> Block:

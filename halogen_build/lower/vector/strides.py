@@ -8,14 +8,14 @@ No load reaches past the last element that the statements of its block read. It 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from halogen_build.algebra.graph import Graph
 from halogen_build.algebra.linear import split_constant, terms_of
 from halogen_build.algebra.rewrite import Rewriter
-from halogen_build.ir.node import READS_MEMORY, Node, Storage, mask_of, storage_of
+from halogen_build.ir.node import READS_MEMORY, Node, Storage, mask_of, reads_in, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Block,
@@ -28,7 +28,6 @@ from halogen_build.ir.statements import (
     with_values,
 )
 from halogen_build.ir.types import I32, I64
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import has_wide_permutes
 from halogen_build.lower.unroll import copies
@@ -86,12 +85,12 @@ def densify_strides(context: Context, block: Block) -> Block:
         for each in _with_gaps_filled(context, statement)
     )
     values = [value for statement in block for value in statement.values()]
-    if not any(node.op is Op.STRIDED for node in _reads(values)):
+    if not any(node.op is Op.STRIDED for node in reads_in(values)):
         return block
     block = tuple(_merge_stores(context, block))
     read = [v for s in block for v in (s.sources if isinstance(s, Store) else s.values())]
     groups: dict[_Pattern, dict[int, Node]] = {}
-    for node in _reads(read):
+    for node in reads_in(read):
         if node.op is Op.STRIDED:
             pattern, constant = _pattern_of(graph, node)
             groups.setdefault(pattern, {})[constant] = node
@@ -125,7 +124,7 @@ def _with_gaps_filled(context: Context, loop: Statement) -> Block:
     stores = tuple(each for each in loop.body if not isinstance(each, Prefetch))
     if not steps or steps > _MOST_WASTE or not all(isinstance(each, Store) for each in stores):
         return (loop,)
-    nodes = list(_reads([source for each in stores for source in each.values()]))
+    nodes = reads_in([source for each in stores for source in each.values()])
     fills_gaps = any(
         node.op is Op.STRIDED
         and steps <= node.payload[1] <= _MOST_WASTE
@@ -136,10 +135,6 @@ def _with_gaps_filled(context: Context, loop: Statement) -> Block:
         return (loop,)
     first = copies(context, loop, 1)
     return first + copies(context, replace(loop, body=stores), steps)[len(stores) :]
-
-
-def _reads(values: Sequence[Node]) -> Iterator[Node]:
-    return postorder(values, lambda node: not node.depends & READS_MEMORY)
 
 
 def _as_gather(graph: Graph, access: Node) -> Node:

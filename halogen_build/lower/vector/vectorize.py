@@ -15,7 +15,7 @@ from dataclasses import replace
 from halogen_build.algebra.graph import Graph, conjuncts
 from halogen_build.algebra.rewrite import Rewriter, guarded
 from halogen_build.algebra.updates import Update, as_update, identity_of
-from halogen_build.ir.node import READS_MEMORY, Node, Storage
+from halogen_build.ir.node import Node, Storage, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
     Allocate,
@@ -65,7 +65,7 @@ def _vectorized(context: Context, loop: For, sizes: Mapping[Storage, Node]) -> B
     if not all(_can_vectorize(graph, each, loop) for each in walk(body)):
         return (serial,)
     general = _Vectorizer(context, loop, Active(loop.extent), ()).block(body)
-    nodes = list(postorder(all_values(general), lambda node: not node.depends & READS_MEMORY))
+    nodes = reads_in(all_values(general))
     wide = [
         n.payload
         for n in nodes
