@@ -17,15 +17,16 @@ from halogen_build.support.errors import HalideError
 from halogen_build.toolchain.workers import available_cores
 from halogen_build.trial.isolation import several_within
 from halogen_build.tune.moves import Guide, Moves
-from halogen_build.tune.race import Result, race
-from halogen_build.tune.trials import Trials
+from halogen_build.tune.race import FEWEST_ROUNDS, Result, race
+from halogen_build.tune.trials import SECONDS_IN_A_TURN, Trials
 
 # A candidate gets so many times as long as the first schedule took, and so many seconds more.
 _PATIENCE, _GRACE = 2, 2
 _LARGEST_BATCH = 8
 _SECONDS_TO_START_A_BATCH = 1.5
 _ROUNDS, _SECONDS_FOR_A_RACE = 16, 0.5
-_FINAL_ROUNDS, _FINAL_SHARE, _FINALISTS = 100, 0.04, 4
+_FINAL_ROUNDS, _FINAL_SHARE, _FINALISTS = 400, 0.07, 4
+_NEAR = 1.02
 _MOST_IDLE_BATCHES = 12  # In a row, with no new code.
 
 
@@ -52,7 +53,8 @@ class Climb:
         self._holders: list[Candidate] = []
         self._sources: set[str] = set()
         self._codes: set[int] = set()
-        self._compile_seconds = self._seconds = 0.0
+        self._near_misses: list[tuple[float, Candidate]] = []  # The quickest first.
+        self._compile_seconds = self._turn_seconds = self._seconds = 0.0
         self._turn_limit: float | None = None
         self._by_hand = b""
         self.untuned_seconds = 0.0
@@ -65,7 +67,7 @@ class Climb:
         """
         yield self._start(compile_by_hand)
         idle = 0
-        while idle < _MOST_IDLE_BATCHES and self._has_time_to_compile():
+        while idle < _MOST_IDLE_BATCHES and self._has_time_for(1):
             batch, failures = self._compile_batch()
             idle = 0 if batch else idle + 1
             yield from failures
@@ -93,6 +95,7 @@ class Climb:
         self._sources.add(first.source)
         self._codes.add(hash(first.code))
         self._seconds = self.untuned_seconds = min(self._turn(first.code) for _ in range(3))
+        self._turn_seconds = max(2 * self._seconds, SECONDS_IN_A_TURN)
         self._turn_limit = _PATIENCE * (time.monotonic() - start) + _GRACE
         return Attempt("the autoscheduler's choices", first.source, self._seconds, is_best=True)
 
@@ -104,15 +107,17 @@ class Climb:
         )
 
     def _turn(self, code: bytes) -> float:
-        is_trusted = code == self._holders[-1].code
+        is_trusted = any(code == each.code for each in self._holders)
         return self._trials.turn(code, None if is_trusted else self._turn_limit)
 
     def _hold(self, candidate: Candidate, runners_up: list[Moves]) -> None:
         self._holders.append(candidate)
         self._guide.start_from(candidate.choices.decisions, runners_up)
 
-    def _has_time_to_compile(self) -> bool:
-        return time.monotonic() + self._compile_seconds < self._deadline
+    def _has_time_for(self, candidates: int) -> bool:
+        """To compile one more, and then to race so many."""
+        racing = (candidates + 1) * FEWEST_ROUNDS * self._turn_seconds
+        return time.monotonic() + self._compile_seconds + racing < self._deadline
 
     def _compile_batch(self) -> tuple[list[tuple[Moves, Candidate]], list[Attempt]]:
         """The candidates that have new code, and the failures."""
@@ -131,7 +136,8 @@ class Climb:
 
         def has_room() -> bool:
             is_early = time.monotonic() < start + _SECONDS_TO_START_A_BATCH
-            return is_early and len(batch) + jobs <= _LARGEST_BATCH and self._has_time_to_compile()
+            size = len(batch) + jobs
+            return is_early and size <= _LARGEST_BATCH and self._has_time_for(size)
 
         limit = min(_PATIENCE * self._compile_seconds + _GRACE, self._deadline - start)
         for position, outcome in several_within(limit, works(), jobs):
@@ -158,7 +164,11 @@ class Climb:
         winners = [entry for entry in batch if results[entry[1].code].has_won]
         best, before = winners[0][1] if winners else None, self._seconds
         for moves, candidate in reversed(batch):
-            self._guide.learn(moves, results[candidate.code].ratio)
+            ratio = results[candidate.code].ratio
+            self._guide.learn(moves, ratio)
+            if candidate is not best and ratio < _NEAR:
+                self._near_misses.append((before * ratio, candidate))
+        self._near_misses = sorted(self._near_misses, key=lambda entry: entry[0])[:_FINALISTS]
         if best:
             self._hold(best, [moves for moves, _ in winners[1:]])
             self._seconds *= results[best.code].ratio
@@ -167,19 +177,23 @@ class Climb:
             yield _attempt(_label(moves), candidate.source, before, result, candidate is best)
 
     def _final(self) -> Iterator[Attempt]:
-        """Luck may have won a race, so the last few holders race the first again, for longer."""
-        first, *later = self._holders
-        finalists = later[-_FINALISTS:]
-        codes = {each.code for each in finalists} | {self._by_hand} - {b"", first.code}
-        results: dict[bytes, Result] = {first.code: Result([1.0])}
+        """Luck may have decided a race, so the quickest few race the first again, for longer."""
+        first = self._holders[0]
+        room = self._final_seconds / (_ROUNDS * self._turn_seconds) - 2
+        holders = self._holders[:0:-1][: int(min(max(room, 1), _FINALISTS))]
+        others = [each for _, each in self._near_misses[: int(max(room - len(holders), 0))]]
+        codes = [each.code for each in (*holders, *others)]
+        codes += {self._by_hand} - {b"", first.code}
+        results = {first.code: Result([1.0])}
         if codes:
             seconds = self._final_seconds
-            own, others = race(self._turn, first.code, codes, _FINAL_ROUNDS, seconds, False)
-            self.untuned_seconds, results = own, results | others
+            own, raced = race(self._turn, first.code, codes, _FINAL_ROUNDS, seconds, False)
+            self.untuned_seconds, results = own, results | raced
         if self._by_hand:
             self.hand = _attempt("", "", self.untuned_seconds, results[self._by_hand])
-        winners = [each for each in finalists if results[each.code].has_won]
-        best = min(winners, key=lambda each: results[each.code].ratio, default=first)
+        # A holder has proved itself once already, so it need only be ahead.
+        allowed = first, *holders, *(each for each in others if results[each.code].has_won)
+        best = min(allowed, key=lambda each: results[each.code].ratio)
         if codes:
             change = "the autoscheduler's choices" if best is first else "the quickest finalist"
             label = f"{change}, timed again"

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from halogen_build.support.errors import HalideError
 
 _LEAST_GAIN = 0.992
-_FEWEST_ROUNDS = 5
+FEWEST_ROUNDS = 5
 # The rounds won must exceed those lost by so many standard deviations of a fair coin's count.
 _CONFIDENCE = 2
 
@@ -65,6 +65,6 @@ def race(
         for code, taken in times.items():
             results[code].ratios.append(taken / own[-1])
         running = [code for code in times if not (drops_losers and results[code].has_lost)]
-        if not running or (number + 1 >= _FEWEST_ROUNDS and time.monotonic() > end):
+        if not running or (number + 1 >= FEWEST_ROUNDS and time.monotonic() > end):
             break
     return statistics.median(own), results

@@ -20,7 +20,7 @@ from halogen_build.trial.isolation import Sandbox, within
 from halogen_build.trial.samples import Samples
 from halogen_build.trial.timing import time_calls
 
-_SECONDS_IN_A_TURN = 0.003
+SECONDS_IN_A_TURN = 0.003
 _MOST_LOADED = 32
 
 
@@ -80,7 +80,7 @@ class Trials:
             raise
 
     def _take_turn(self, code: bytes) -> float:
-        return min(time_calls(self._checked(code), _SECONDS_IN_A_TURN, fewest=2))
+        return min(time_calls(self._checked(code), SECONDS_IN_A_TURN, fewest=2))
 
     def _load_and_check(self, code: bytes) -> Callable[[], None]:
         function = load_compiled(code, Buffer)

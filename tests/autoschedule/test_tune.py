@@ -100,7 +100,7 @@ def pretend(trials, monkeypatch, seconds_of):
     monkeypatch.setattr(trials, "take_as_reference", lambda source: None)
     monkeypatch.setattr(trials, "compile", str.encode)
     monkeypatch.setattr(trials, "turn", lambda code, limit: seconds_of(code.decode()))
-    climb = Climb(trials, 2, 600)
+    climb = Climb(trials, 2, 1e6)
     batches = iter(range(4))
     monkeypatch.setattr(climb, "_compile_batch", limited(climb._compile_batch, batches))
     return climb
