@@ -157,6 +157,14 @@ def test_the_next_tile_is_prefetched_before_the_loads_of_this_one():
     assert kinds[:9] == [Prefetch] * 8 + [Store]
 
 
+def test_a_warp_prefetches_where_it_is_heading():
+    image, f = picture(F32), hl.Func()
+    f[x, y] = hl.BoundaryConditions.repeat_edge(image)[x - y / 4, y + x / 3]
+    fetched = {each.address.payload.name for each in Code(f.vectorize(x, 8)).each(Prefetch)}
+    assert image.name() in fetched
+    agrees(f, AVX2, SIZES)
+
+
 def test_the_float_coordinates_of_a_block_are_found_together():
     assert 8 in {node.type.lanes for node in Code(resampled_rows()).each(Op.FLOOR)}
 

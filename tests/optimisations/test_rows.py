@@ -26,7 +26,8 @@ from tests.optimisations.trials import (
 
 
 def along(type):
-    return picture(type), hl.RDom([(0, picture(type).width())])
+    image = picture(type)
+    return image, hl.RDom([(0, image.width())])
 
 
 def of_each_row(reduce, type):

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from halogen_build.algebra.linear import split_constant, terms_of
+from halogen_build.algebra.graph import Graph
+from halogen_build.algebra.linear import combine, split_constant, terms_of
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, depends_of, mask_of, reads_in
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import (
@@ -21,11 +22,14 @@ from halogen_build.ir.statements import (
     Store,
     with_blocks,
 )
+from halogen_build.ir.types import INDEX
 from halogen_build.lower.context import Context
 from halogen_build.lower.machine import CACHE_LINE
+from halogen_build.lower.vector.lanes import is_evenly_spaced
 
 _MOST_PREFETCHES = 24
 _WIDEST_TILE = 8  # In cache lines. A longer row gives the processor's own prefetcher time.
+_FAR_AHEAD = 4  # In vectors or tiles, where one takes less time than a miss.
 
 
 def prefetch_next_tiles(context: Context, block: Block) -> Block:
@@ -36,6 +40,7 @@ class _Prefetcher:
     def __init__(self, context: Context) -> None:
         self._graph = context.graph
         self._tiles: set[Storage] = set()  # Allocated inside a loop, and so in the cache.
+        self._reducing: set[Node] = set()  # The counters of reductions.
 
     def block(self, block: Block, counters: tuple[Node, ...]) -> Block:
         """`counters` are those of the loops around it, innermost first."""
@@ -51,6 +56,7 @@ class _Prefetcher:
             inside = counters
             if isinstance(statement, For):
                 inside = (self._graph.symbol(statement.symbol), *counters)
+                self._reducing.update(inside[: statement.carries_dependence])
             if isinstance(statement, For) and statement.interior:
                 result.append(replace(statement, interior=self.block(statement.interior, inside)))
             else:
@@ -64,12 +70,13 @@ class _Prefetcher:
         graph = self._graph
         found: list[Prefetch] = []
         for node in reads_in(store.values()):
-            if (
-                node.op is not Op.LOAD
-                or node.type.lanes == 1
-                or mask_of(node)
-                or node.payload in self._tiles
-            ):
+            is_vector = node.op in (Op.LOAD, Op.GATHER) and node.type.lanes > 1
+            if not is_vector or mask_of(node) or node.payload in self._tiles:
+                continue
+            if node.op is Op.GATHER:
+                if counters and node.payload not in fetched and (place := _along(graph, node)):
+                    fetched.add(node.payload)
+                    found.append(Prefetch(graph.address(node.payload, place)))
                 continue
             # A plain move of short vectors has no time to spare for a prefetch beside each.
             if node.type.lanes * node.type.bytes < CACHE_LINE // 2 and node in store.values():
@@ -83,11 +90,22 @@ class _Prefetcher:
                 and (step := _tile_step(base, counters, _WIDEST_TILE * line))
             ):
                 fetched.add(key)
+                step *= _FAR_AHEAD if counters[0] in self._reducing else 1
                 ahead = max(step, line) + node.type.lanes - 1 if step > 0 else min(step, -line)
                 lines = range(0, node.type.lanes, line)[::-1] if step > 0 else (0,)
                 places = (graph.add(node.args[0], ahead - back) for back in lines)
                 found += (Prefetch(graph.address(node.payload, place)) for place in places)
         return found
+
+
+def _along(graph: Graph, gather: Node) -> Node | None:
+    """Where the lanes of a warp are heading, if no data decides that."""
+    start, offsets = gather.args
+    if depends_of(gather.args) & READS_MEMORY or is_evenly_spaced(offsets) or gather.payload.size:
+        return None
+    ends = (graph.shuffle([offsets], [lane]) for lane in (0, offsets.type.lanes - 1))
+    first, last = (graph.cast(INDEX, each) for each in ends)
+    return combine(graph, [(start, 1), (last, 1 + _FAR_AHEAD), (first, -_FAR_AHEAD)])
 
 
 def _tile_step(offset: Node, counters: tuple[Node, ...], widest: int) -> int:
