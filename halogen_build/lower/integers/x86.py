@@ -126,7 +126,7 @@ def _order_for(context: Context, nodes: list[Node], ignored: Sequence[Storage]) 
     # What is in sequence goes to and from memory without a move between blocks.
     lanes, votes = min(node.type.lanes for node in computed), Counter[int]()
     for node in vectors:
-        if node.op is Op.GATHER:
+        if node.op is Op.GATHER and node.args[1].depends & READS_MEMORY:
             votes[min(node.args[1].type.bytes, 4)] += 4 * lanes
         elif node.op is Op.SHUFFLE and [e.type for e in node.args] == [node.type] * 2:
             votes[1] += 0 if crosses_blocks else 2 * node.type.lanes * node.type.bytes
