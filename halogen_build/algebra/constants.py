@@ -19,6 +19,7 @@ _FLOAT_FORMATS = {
     F32: (24, -126, 128),
     F64: (53, -1022, 1024),
 }
+_PACKED = {F16: "<e", F32: "<f", F64: "<d"}  # For struct.
 
 
 def round_to(type: Type, value: float | Fraction) -> float:
@@ -42,7 +43,7 @@ def bits_of(type: Type, value: Any) -> int:
         return value % (1 << type.bits)  # type: ignore[no-any-return]
     if type is BF16:
         return bits_of(F32, value) >> 16
-    return int.from_bytes(struct.pack("<" + "efd"[type.bits // 32], value), "little")
+    return int.from_bytes(struct.pack(_PACKED[type.element], value), "little")
 
 
 def _from_bits(type: Type, bits: int) -> float | None:
@@ -50,9 +51,7 @@ def _from_bits(type: Type, bits: int) -> float | None:
         return type.wrap(bits) if type.is_integer else None
     if type is BF16:
         return _from_bits(F32, bits << 16)
-    value: float = struct.unpack("<" + "efd"[type.bits // 32], bits.to_bytes(type.bytes, "little"))[
-        0
-    ]
+    value: float = struct.unpack(_PACKED[type.element], bits.to_bytes(type.bytes, "little"))[0]
     # A Python float may not keep the payload of a NaN.
     return None if math.isnan(value) else value
 

@@ -10,8 +10,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from halogen_build.codegen.entry_machine import baseline_attributes, pipeline_attributes
-from halogen_build.codegen.entry_metadata import metadata_text, quoted
+from halogen_build.codegen.entry_metadata import metadata_text
 from halogen_build.codegen.entry_names import EntryPoint, EntryPoints, entry_points
+from halogen_build.codegen.text import quoted
 from halogen_build.pipeline.linkage import BUFFER
 from halogen_build.pipeline.program import Program
 from halogen_build.support.target import Target, TargetFeature

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import struct
-
+from halogen_build.algebra.constants import bits_of
+from halogen_build.codegen.text import quoted
 from halogen_build.ir.ops import Op
-from halogen_build.ir.types import Kind, Type
 from halogen_build.pipeline.parameter import Parameter
 from halogen_build.pipeline.program import Program
 from halogen_build.pipeline.term import Term
@@ -14,12 +13,6 @@ from halogen_build.support.target import Target
 _ARGUMENT = "{ ptr, i32, i32, { i8, i8, i16 }, ptr, ptr, ptr, ptr, ptr }"
 _VERSION = 1
 SCALAR, INPUT_BUFFER, OUTPUT_BUFFER = range(3)  # halide_argument_kind_t
-
-
-def quoted(text: str) -> str:
-    """Any text as an LLVM name or string."""
-    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
-    return f'"{"".join(plain)}"'
 
 
 def constant_value(term: Term | None) -> int | float | None:
@@ -58,15 +51,8 @@ class _Constants:
         value = constant_value(term)
         if term is None or value is None:
             return "ptr null"
-        return self.pointer_to(f"i64 {_bits(value, term.type)}, align 8")
-
-
-def _bits(value: int | float, type: Type) -> int:
-    if not type.is_float:
-        return int(value)
-    if type.kind is Kind.BFLOAT:
-        return int.from_bytes(struct.pack("<f", value)[2:], "little")
-    return int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[type.bits], value), "little")
+        bits = bits_of(term.type, value) if term.type.is_float else int(value)
+        return self.pointer_to(f"i64 {bits}, align 8")
 
 
 def metadata_text(program: Program, target: Target, symbol: str) -> str:

@@ -64,9 +64,8 @@ class VectorMemory(MaskedMemory):
         offsets, mask = node.args[1], mask_of(node)
         if (run := type.lanes // offsets.type.lanes) > 1:
             unit = U8.with_bits(run * type.bits) if run * type.bits <= 64 else type.with_lanes(run)
-            unit = (
-                F64 if unit is U64 and type.is_float else unit
-            )  # x86 then loads into either half.
+            if unit is U64 and type.is_float:
+                unit = F64  # x86 then loads into either half.
             return b.convert("bitcast", self._by_lane(node, pointer, unit), type)
         window = 2 << (type.lanes - 1).bit_length()
         is_prefix = mask is None or mask.op is Op.FIRST_LANES

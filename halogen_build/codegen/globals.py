@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from halogen_build.codegen.entry_metadata import quoted
-from halogen_build.codegen.text import Value
+from halogen_build.codegen.text import Value, quoted
 from halogen_build.ir.node import Storage, Symbol
 from halogen_build.ir.types import HANDLE
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from halogen_build.codegen.entry_metadata import quoted
 from halogen_build.codegen.gathers import VectorMemory
 from halogen_build.codegen.globals import Globals
 from halogen_build.codegen.statements import Statements
-from halogen_build.codegen.text import Value, constant, llvm_type
+from halogen_build.codegen.text import Value, constant, llvm_type, quoted
 from halogen_build.ir import statements as s
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol, mask_of
 from halogen_build.ir.ops import Op

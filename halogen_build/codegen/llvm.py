@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from halogen_build.codegen.entry_metadata import quoted
 from halogen_build.codegen.globals import Globals
 from halogen_build.codegen.host import HostFunction
+from halogen_build.codegen.text import quoted
 from halogen_build.ir.statements import Module
 from halogen_build.support.target import Target
 

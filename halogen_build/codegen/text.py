@@ -1,4 +1,4 @@
-"""Types and constants as LLVM writes them."""
+"""Types, names and constants as LLVM writes them."""
 
 from __future__ import annotations
 
@@ -38,6 +38,12 @@ def suffix(type: Type) -> str:
     if type.lanes > 1:
         return f"v{type.lanes}{suffix(type.element)}"
     return "p0" if type.kind is Kind.HANDLE else f"{'f' if type in (F32, F64) else 'i'}{type.bits}"
+
+
+def quoted(text: str) -> str:
+    """Any text as an LLVM name or string."""
+    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in text.encode())
+    return f'"{"".join(plain)}"'
 
 
 def in_memory(type: Type) -> Type:

@@ -71,9 +71,7 @@ class Op(IntEnum):
     READ = auto()  # Payload: a buffer Parameter. Operands: int32 coordinates.
     STRICT = auto()  # Its operand, computed with no fused multiply-add and no reciprocal.
     REQUIRE = auto()  # (bool, value, message parts...): the value, or the pipeline fails.
-    PRINT = (
-        auto()
-    )  # (bool, value, message parts...): the value. Prints the parts if the bool holds.
+    PRINT = auto()  # As REQUIRE, but it prints the parts if the bool holds, and never fails.
     MEMOIZE_TAG = auto()  # (value, keys...): the value, cached by the keys instead of its inputs.
     TARGET = auto()  # Payload: a TargetQuery.
 

@@ -79,9 +79,8 @@ class Footprint(NamedTuple):
     coordinates: list[list[Node]]  # For each dimension.
     # The values are used only where every condition in one of these groups holds.
     conditions: list[tuple[Node, ...]]
-    is_tested: (
-        bool  # A where clause reads the source, before the clauses on data are known to hold.
-    )
+    # A where clause reads the source, before the clauses on data are known to hold.
+    is_tested: bool
 
 
 class Limit(NamedTuple):

@@ -91,9 +91,8 @@ class Regions:
                 need = self.needs[func] = Need(
                     asked, adjust(func, computed) if adjust else computed
                 )
-                self._run_extern(func, need) if func.function.extern else self._run_stages(
-                    func, need
-                )
+                run = self._run_extern if func.function.extern else self._run_stages
+                run(func, need)
 
     def _apply_bounds(self, func: Func, box: Box) -> Box:
         graph, index = self._graph, self._plan.invariants.index

@@ -9,7 +9,7 @@ from functools import cached_property
 from halogen_build.ir.node import Node, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Block, Call, all_values
-from halogen_build.ir.types import HANDLE, I32, Kind
+from halogen_build.ir.types import HANDLE, I32, INDEX, Kind
 from halogen_build.ir.walk import postorder
 from halogen_build.lower.extern import type_bits
 from halogen_build.lower.layout import extent_of
@@ -156,7 +156,7 @@ class Tracer:
         arguments = (
             *(graph.string(name), graph.index(event), parent, graph.index(type_bits(value.type))),
             *(
-                graph.cast(graph.zero.type, bits),
+                graph.cast(INDEX, bits),
                 graph.index(value_index),
                 graph.words(coordinates),
             ),
