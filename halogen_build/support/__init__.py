@@ -1,1 +1,1 @@
-"""Errors with source locations, and compilation targets."""
+"""Errors with source locations, the wording of figures, and compilation targets."""

@@ -26,15 +26,6 @@ class TimeLimitError(HalideError):
         return cls(f"It was stopped after {seconds:.1f} s.")
 
 
-def within(seconds: float | None, work: Callable[[], Result]) -> Result:
-    worker = Worker(work)
-    try:
-        _wait(worker, [], seconds)
-        return worker.result()
-    finally:
-        worker.cancel()
-
-
 def several_within(
     seconds: float | None, works: Iterable[Callable[[], Result]], jobs: int
 ) -> Iterator[tuple[int, Result | HalideError]]:
@@ -68,9 +59,9 @@ def _outcome(worker: Worker[Result]) -> Result | HalideError:
         return error
 
 
-def _wait(worker: Worker[Any], others: list[Connection], seconds: float | None) -> None:
-    """Until the worker has finished, or one of the others can be read."""
-    start, sources = time.monotonic(), list[Any]((worker, *others))
+def _wait(worker: Worker[Any], pipe: Connection, seconds: float | None) -> None:
+    """Until the worker has finished, or the pipe can be read."""
+    start, sources = time.monotonic(), list[Any]((worker, pipe))
     while True:
         left = None if seconds is None else max(start + seconds - time.monotonic(), 0)
         ready = select.select(sources, [], [], left)[0]
@@ -91,11 +82,11 @@ class Sandbox(Generic[Request, Result]):
         self._worker: Worker[None] | None = None
 
     def ask(self, request: Request, seconds: float | None) -> Result:
-        """Raises what `within` would."""
+        """Raises the answer's HalideError, a TimeLimitError or a WorkerDiedError."""
         worker = self._worker = self._worker or self._start()
         try:
             self._pipe.send(request)
-            _wait(worker, [self._pipe], seconds)
+            _wait(worker, self._pipe, seconds)
             try:
                 reply: Result | HalideError = self._pipe.recv()
             except (EOFError, ConnectionError):

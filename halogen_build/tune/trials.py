@@ -16,7 +16,8 @@ from halogen_build.support.errors import HalideError
 from halogen_build.support.target import Target, TargetFeature
 from halogen_build.toolchain.compile import load_compiler
 from halogen_build.toolchain.jit import compile_for_loading, load_compiled
-from halogen_build.trial.isolation import Sandbox, within
+from halogen_build.toolchain.workers import Worker
+from halogen_build.trial.isolation import Sandbox
 from halogen_build.trial.samples import Samples
 from halogen_build.trial.timing import time_calls
 
@@ -63,7 +64,7 @@ class Trials:
             self._call_afresh(self._pipeline.compile_to_callable(self._run.inputs(), self.target))
             return self._samples.results
 
-        self._expected = within(None, results)
+        self._expected = Worker(results).result()
         self._sandbox.stop()
 
     def compile(self, source: str) -> bytes:

@@ -17,7 +17,8 @@ import halogen_build as hl
 from halogen_build.autoschedule.choices import Decision, Key
 from halogen_build.autoschedule.search import write_schedule
 from halogen_build.frontend.generator_file import load_generators, start_run
-from halogen_build.trial.isolation import several_within, within
+from halogen_build.toolchain.workers import Worker
+from halogen_build.trial.isolation import several_within
 from halogen_build.tune.climb import Climb
 from halogen_build.tune.moves import Guide
 from halogen_build.tune.race import race
@@ -66,7 +67,7 @@ def test_a_candidate_that_goes_wrong_does_not_count(trials, line, words, limit):
     source = write_schedule(trials.outputs, HOST, 2)
     trials.take_as_reference(source)
     good, bad = (
-        within(None, partial(trials.compile, s)) for s in (source, f"{source}    {line}\n")
+        Worker(partial(trials.compile, s)).result() for s in (source, f"{source}    {line}\n")
     )
     with pytest.raises(hl.HalideError, match=words):
         trials.turn(bad, limit)
