@@ -11,6 +11,7 @@ from tests.helpers.pipelines import c, check, image, noise, x, y
 from tests.optimisations import fixed_point
 from tests.optimisations.trials import (
     ARM_64,
+    ARM_DOT,
     AVX2,
     HOST,
     I8,
@@ -28,7 +29,7 @@ from tests.optimisations.trials import (
     trials,
 )
 
-ZEN_4, ARM_DOT = "x86-64-linux-avx512_zen4", f"{ARM_64}-arm_dot_prod"
+ZEN_4 = "x86-64-linux-avx512_zen4"
 
 
 def func_of(*values):
@@ -204,7 +205,8 @@ def test_sums_of_products_are_right_at_the_ends_of_their_types():
     (idioms, SSE41, ARM_64),
     (summed, (hl.absd, U16), AVX2, ARM_64),
     (summed, (hl.absd, U8), HOST),
-    (summed, (product, I32, I8), HOST),
+    (summed, (product,), ARM_DOT),
+    (summed, (product, I32, I8), HOST, ARM_DOT),
     (summed, (product, I32, I8, False), AVX2),
 )
 def test_results(make, arguments, target):

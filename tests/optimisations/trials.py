@@ -20,7 +20,7 @@ from tests.fuzz.emulated import EMULATED_TARGETS
 
 BASELINE, HOST = "x86-64-linux", "host"
 SSE41, AVX, AVX2, SKYLAKE = (f"{BASELINE}-{n}" for n in ("sse41", "avx", "avx2", "avx512_skylake"))
-ARM_64, ARM_32 = EMULATED_TARGETS
+ARM_64, ARM_32, ARM_DOT = EMULATED_TARGETS
 EVERY_TARGET = (BASELINE, SSE41, AVX, AVX2, SKYLAKE, HOST, ARM_64, ARM_32)
 
 U8, U16, U32, U64 = map(hl.UInt, (8, 16, 32, 64))
