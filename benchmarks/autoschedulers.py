@@ -23,6 +23,7 @@ from halogen_build.support.wording import duration
 from halogen_build.toolchain.workers import available_cores
 
 RIVALS = ("Mullapudi2016", "Adams2019", "Li2018")
+_ENOUGH = 0.2  # Rounds times seconds for a call, after which a slow rival is timed no more.
 ESTIMATED_SIZE = range(1920), range(1080)
 # Each column's title, with the program that it compares and the one that it compares it with.
 _GAINS = {
@@ -104,12 +105,13 @@ class AutoschedulerBenchmark:
         return agreeing | ours
 
     def _times(self, call: driver.Call, programs: dict[str, Path]) -> dict[str, float]:
-        """The quickest call of each. They take turns, and a rival that is far behind drops out."""
+        """The quickest call of each. They take turns, and a rival drops out if it is far behind."""
         times = dict.fromkeys(programs, float("inf"))
         for turn in range(self.rounds):
             best = min((times[each] for each in RIVALS if each in times), default=0)
             for name, path in list(programs.items())[:: -1 if turn % 2 else 1]:
-                if not turn or name not in RIVALS or times[name] <= best * (1 + 1 / turn):
+                is_done = turn and (times[name] > best * (1 + 1 / turn) or turn * best > _ENOUGH)
+                if not (name in RIVALS and is_done):
                     timing = call.time(path, "time", self.seconds, self.threads)
                     times[name] = min(times[name], timing.best)
         return times

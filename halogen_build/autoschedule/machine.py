@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from halogen_build.support.target import Target, TargetArch, TargetFeature
 
 MOST_CHANNELS = 4
-CYCLES_FOR_A_TASK = 300
+CYCLES_FOR_A_TASK = 1000  # To claim it, and for the prefetcher to find its rows.
 CYCLES_TO_WAKE_THREADS = 8000
 CYCLES_TO_LAUNCH = 400_000  # A GPU's pause between kernels, in the same units as its work.
 SHARED_BYTES = 40 << 10

@@ -73,6 +73,7 @@ def tilings_of(
         if not machine.is_gpu:
             width *= width < stage.extent(stage.across)
             height *= height < stage.extent(stage.down)
+        step *= not 0 < height <= step
         found.append(Tiling(width, height, step, has_planes))
     return list(dict.fromkeys(found))
 
