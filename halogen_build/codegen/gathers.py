@@ -42,23 +42,6 @@ class VectorMemory(MaskedMemory):
             pointers = b.advance(pointer, element, self(target.args[1]))
             self.masked_write("scatter", value, pointers, self(mask))
 
-    def copy_by_lane(self, target: Node, source: Node) -> bool:
-        """Storing a narrow entry of a table costs less than putting it into a vector."""
-        if (target.op, source.op) != (Op.LOAD, Op.GATHER) or mask_of(target) or mask_of(source):
-            return False
-        offsets, type = source.args[1], source.type
-        is_look_up = offsets.depends & READS_MEMORY and offsets.type.lanes == type.lanes
-        # Our own arrays are soon read as vectors, which would wait for every one of the stores.
-        is_final = target.payload.end and source.payload is not target.payload
-        if not (is_look_up and is_final and type.bits in (8, 16)):
-            return False
-        b, pointer = self.b, self.address(target.payload, target.args[0])
-        places = self._places(source, self.address(source.payload, source.args[0]))
-        for lane, place in enumerate(places):
-            entry = self.read(type.element, place, b.depth)
-            self.write(b.advance(pointer, type.element, lane), entry)
-        return True
-
     def _gather(self, node: Node, pointer: Value) -> Value:
         b, type, storage = self.b, in_memory(node.type), node.payload
         offsets, mask = node.args[1], mask_of(node)

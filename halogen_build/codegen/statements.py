@@ -42,9 +42,6 @@ class Statements:
     def store(self, store: s.Store) -> None:
         if len(store.sources) > 1:
             self.value.interleave(store.sources)
-        elif self.value.copy_by_lane(store.targets[0], store.sources[0]):
-            self.value.note_write(store.targets[0].payload)
-            return
         values = [self.value(source) for source in store.sources]
         # Places too are found before anything is written, since they may read the targets.
         for operand in (arg for target in store.targets for arg in target.args):

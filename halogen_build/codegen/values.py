@@ -195,10 +195,6 @@ class Values:
     def store(self, target: Node, value: Value) -> None:
         self.write(self.address(target.payload, target.args[0]), value)
 
-    def copy_by_lane(self, target: Node, source: Node) -> bool:
-        """Stores the source without making a vector of it, if that pays. It says if it did."""
-        return False
-
     def alignment(self, type: Type) -> int:
         return min(type.bytes, self.target.bits // 8) if type.kind is Kind.HANDLE else type.bytes
 

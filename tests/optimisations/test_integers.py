@@ -147,13 +147,6 @@ def test_bytes_are_carried_along_a_row_unless_they_are_multiplied_in_pairs():
     assert not Code(filtered(), SKYLAKE).arrays["carried"]
 
 
-def test_entries_of_a_large_table_go_straight_to_the_output(tmp_path):
-    f, path = curved(U8), tmp_path / "f.s"
-    f.compile_to_assembly(str(path), f.infer_arguments(), "f", hl.Target(AVX2))
-    assert path.read_text().count("movb") >= 32
-    assert "pinsrb" not in path.read_text()
-
-
 def test_rows_that_share_nothing_are_not_jammed():
     f, yo = colours(), hl.Var()
     f.split(y, yo, y, 32).parallel(yo)
