@@ -16,6 +16,10 @@ class Decision(NamedTuple):
     others: list[int]
     weight: float  # The model's cost for the stage that it concerns.
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        return {self.taken, *self.others} == {0, 1}
+
 
 class Choices:
     def __init__(self, overrides: Mapping[Key, int] | None = None) -> None:

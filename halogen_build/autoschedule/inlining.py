@@ -233,7 +233,8 @@ class Inliner:
         if not is_close or (not work and self._is_read_once(function, uses)):
             return stored < inlined
         name = self._names[function] + purpose
-        return self._choices.decide(name, "is stored", stored < inlined, inlined)
+        cheaper, dearer = sorted((stored, inlined))
+        return self._choices.decide(name, "is stored", stored < inlined, cheaper**2 / dearer)
 
     def _turns_for_a_scan(self, function: Function, uses: Uses) -> bool:
         """Then a band of the first scan can be transposed while it is still in the cache."""

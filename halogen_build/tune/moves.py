@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from halogen_build.autoschedule.choices import Decision, Key
 
-_SINGLES_FOR_EACH_MIXTURE = 3
+_SINGLES_FIRST, _SINGLES_FOR_EACH_MIXTURE = 24, 3
+_MOST_REVERSALS = 4  # The model is seldom wrong about more decisions at once.
 _MOST_REPEATS = 100  # Draws in a row that give no new mixture.
 
 
@@ -55,10 +56,12 @@ class Guide:
                 share = (weight + 1) / heaviest * _nearness(taken, value, others)
                 shares[Move(subject, topic, value)].append(share)
                 shares[Move("", topic, value)].append(share)
+        yes_or_no = {key.topic for key, each in decisions.items() if each.is_yes_or_no}
         self._promise = {
-            move: sum(some) ** 0.6
+            move: sum(some)
             for move, some in shares.items()
             if move.subject or sum(some) > 1.2 * max(some)
+            if move.topic not in yes_or_no or len(some) <= _MOST_REVERSALS
         }
 
     def overrides(self, moves: Moves) -> dict[Key, int]:
@@ -85,7 +88,9 @@ class Guide:
         for number in count(1):
             moves = next((each for each in self._runners_up if each not in self._tried), None)
             draws = [self._best_single, self._mixture]
-            is_turn_to_mix = len(self._ratios) > 8 and not number % (_SINGLES_FOR_EACH_MIXTURE + 1)
+            is_turn_to_mix = len(self._ratios) > _SINGLES_FIRST and not number % (
+                _SINGLES_FOR_EACH_MIXTURE + 1
+            )
             for draw in draws[:: -1 if is_turn_to_mix else 1]:
                 moves = moves or draw()
             if not moves:
