@@ -131,6 +131,8 @@ def test_ranges_of_memory_vectors_and_sums():
         total = graph.sub(graph.mul(graph.cast(INDEX, loads[0]), 2), graph.add(x, 1))
         found = [(node.low, node.high) for node in (mixed, permuted, delayed, total)]
         assert found == [(-4, 12), (3, 9), (-4, 12), (0, 19)]
+        within = graph.intern(Op.WITHIN, I32, (loads[0],), (4, 6))
+        assert (within.low, within.high) == (4, 6)
         narrow = graph.cast(I32, graph.mul(graph.max(x, 0), 1 << 30))
         assert (narrow.low, narrow.high) == (0, I32.max)
         assert ranges.cannot_wrap(graph.add(loads[0], I32.max - 9))
