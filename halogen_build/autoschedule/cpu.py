@@ -151,7 +151,11 @@ class CpuWriter(Writer):
     def _lanes(self, stage: Stage, extent: int) -> int:
         lanes = self.machine.lanes(stage.sizes)
         if stage.index:  # Lowering chooses the width of a pure stage's vectors.
-            lanes = self.pick(stage, "lanes", lanes, (2 * lanes, 4 * lanes), importance=0.25)
+            options = lanes, 2 * lanes, 4 * lanes
+            if stage.ordered and self._is_scan(stage):
+                # Each step waits for the last, so several vectors go down the band side by side.
+                lanes = max((each for each in options if each <= extent), default=lanes)
+            lanes = self.pick(stage, "lanes", lanes, options, importance=0.25)
         return max(min(lanes, power_of_two_within(2 * extent - 1)), 2)
 
     def _block(

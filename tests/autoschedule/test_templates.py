@@ -41,7 +41,7 @@ def large(array):
         ("gaussian_blur", NEON, ["vectorize(x, 4)"]),
         ("histogram", NEON, [".rfactor(", ".parallel(strip)"]),
         ("matmul", AVX2, ["product.update(0).reorder(x, y, k_x)", "right_im.in_()"]),
-        ("recursive_blur", AVX2, ["rows.update(1).reorder(x, r_x).vectorize(x, 8)"]),
+        ("recursive_blur", AVX2, ["rows.update(1).reorder(x, r_x).vectorize(x, 32)"]),
         ("rotate", AVX2, ["flipped.compute_at(output, x).vectorize(x).unroll(y)"]),
         ("resize", AVX2, ["reorder_storage(y, x)"]),
         ("nl_means", AVX2, ["columns.compute_at(hl.LoopLevel(sums, search_x, 1))"]),
