@@ -121,8 +121,8 @@ def _cpu_options(stage: Stage, candidates: Sequence[Node]) -> dict[str, list[int
         heights += [256, 128, 64, 32, 16, 8, *([] if has_members else [2])]
     # Lowering takes the rows of a step together, but a long chain has enough in its registers.
     rows = _ROWS_IN_A_STEP // (2 if len(candidates) > _LONGEST_SHORT_CHAIN else 1)
-    rows = stage.block.height if stage.block and stage.block.is_panel else rows
-    steps = [0, rows] if has_members and _may_slide(stage) else [0]
+    is_panel = stage.block and stage.block.is_panel
+    steps = [0, rows] if has_members and _may_slide(stage) and not is_panel else [0]
     return {"width": widths, "height": heights, "step": steps}
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import halogen_build as hl
 from benchmarks.jit import generator_class
-from benchmarks.workloads import GALLERY, GENERATORS, PORTABLE
+from benchmarks.workloads import GALLERY, GENERATORS, PORTABLE, UNSCHEDULED
 from halogen_build.frontend.generator_file import build_program
 from tests.gpu import device
 from tests.helpers.pipelines import c, check, edge, grid, image, noise, same, x, y
@@ -18,7 +18,7 @@ FRAME = [(0, 1920), (0, 1080)]
 
 
 def schedule_of(name, target=AVX2, **params):
-    generator = generator_class(PORTABLE[name])
+    generator = generator_class((PORTABLE | UNSCHEDULED)[name])
     params = {"autoscheduler": "Halogen", **params}
     return build_program(generator, hl.Target(target), params, "f").schedule_source
 
@@ -47,6 +47,7 @@ def large(array):
         ("nl_means", AVX2, ["columns.compute_at(hl.LoopLevel(sums, search_x, 1))"]),
         ("bilateral_grid", AVX2, ["blur_x.parallel(yo)"]),
         ("local_laplacian", "x86-64-linux-avx512_skylake", ["remap.compute_root()"]),
+        ("separable_layer", AVX2, [".bound_storage(c, 16)"]),
         ("harris", CUDA, [".compute_at(output, xo)", "gpu_blocks(xo, yo)"]),
         ("histogram", CUDA, [".rfactor(", ".atomic()"]),
     ],
