@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Rule = Callable[..., Node | None]
 RULES: dict[Op, list[Rule]] = {}
+_DEEPEST_SUM = 8
 
 
 def rule(*ops: Op) -> Callable[[Rule], Rule]:
@@ -39,10 +40,11 @@ def put_constant_second(graph: Graph, op: Op, type: Type, a: Node, b: Node) -> N
 @rule(Op.ADD, Op.SUB, Op.OR, Op.XOR, Op.SHL, Op.SHR)
 def drop_zero(graph: Graph, op: Op, type: Type, a: Node, b: Node) -> Node | None:
     """x + 0 -> x, but not for a float that may be -0, since -0 + 0 is 0."""
-    return a if b.constant == 0 and (type.is_integer or _is_never_minus_zero(a)) else None
+    is_zero = b.constant == 0
+    return a if is_zero and (type.is_integer or _is_never_minus_zero(a, _DEEPEST_SUM)) else None
 
 
-def _is_never_minus_zero(value: Node, depth: int = 8) -> bool:
+def _is_never_minus_zero(value: Node, depth: int) -> bool:
     if value.op is Op.MUL and value.args[0] is value.args[1]:
         return True
     if value.op is Op.ADD and depth:

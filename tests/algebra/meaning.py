@@ -65,7 +65,11 @@ def meaning(op, type, operand_type, *values):
         return values[0]
     if op is Op.SELECT:
         return z3.If(values[0] == 1, *values[1:])
-    if type.is_float or operand_type.is_float:
+    if op is Op.CAST and type.is_float and operand_type.is_integer:
+        # Any function that never gives -0, since the true one is slow to reason about.
+        result = _on_floats(op, type, *values)
+        result = z3.If(result == float_bits(-0.0), float_bits(0.0), result)
+    elif type.is_float or operand_type.is_float:
         result = _on_floats(op, type, *values)
     else:
         result = _on_integers(op, operand_type, *values)
