@@ -14,7 +14,6 @@ from halogen_build.autoschedule.writer import Writer, describe
 
 _TASKS_FOR_EACH_THREAD = 3
 _SCANS_SIDE_BY_SIDE = 4
-_MOST_FUSED_STEPS = 128
 
 
 class CpuWriter(Writer):
@@ -66,12 +65,6 @@ class CpuWriter(Writer):
         func = self.func(node)
         if node.host and node.host.block:
             self.place(func, "compute_at", node.host, node.host.block.across)
-            main = node.main_stage
-            if node.host.block.is_panel and main.body.steps <= _MOST_FUSED_STEPS and main.across:
-                # Lowering would otherwise fuse so short a sum, in a block that shares fewer loads.
-                size = self.guest_extents(node).get(main.across, 1)
-                if size > 1:
-                    self.script.call(func, "bound_storage", main.across, size)
         elif member.reduction:
             self.place(func, "compute_at", member.reduction, member.reduction.ordered[0])
         elif member.level is Level.SLIDING:

@@ -47,7 +47,6 @@ def large(array):
         ("nl_means", AVX2, ["columns.compute_at(hl.LoopLevel(sums, search_x, 1))"]),
         ("bilateral_grid", AVX2, ["blur_x.parallel(yo)"]),
         ("local_laplacian", "x86-64-linux-avx512_skylake", ["remap.compute_root()"]),
-        ("separable_layer", AVX2, [".bound_storage(c, 16)"]),
         ("harris", CUDA, [".compute_at(output, xo)", "gpu_blocks(xo, yo)"]),
         ("histogram", CUDA, [".rfactor(", ".atomic()"]),
     ],

@@ -28,8 +28,8 @@ from tests.optimisations.trials import (
 SIZES = [(1, 1), (5, 3), (16, 4), (17, 5), (23, 16), (33, 35), (70, 9)]
 
 
-def product(is_threaded=False):
-    sums, f, r = hl.Func(), hl.Func(), hl.RDom([(0, picture(U16).width())])
+def product(is_threaded=False, steps=None):
+    sums, f, r = hl.Func(), hl.Func(), hl.RDom([(0, steps or picture(U16).width())])
     sums[x, y] += source(U16)[r.x, y] * source(U16)[x, r.x + 1]
     f[x, y] = sums[x, y]
     f.tile(x, y, xo, yo, xi, yi, 16, 4).vectorize(xi, 8).unroll(xi).unroll(yi)
@@ -95,6 +95,10 @@ def test_the_last_block_of_a_large_image_is_a_whole_one():
     assert not any(n.op is Op.LOAD and mask_of(n) for n in postorder(all_values(loop.interior)))
     first, end = loop.interior_range
     assert first.constant == 0 and loop.extent in end.args
+
+
+def test_a_block_over_a_short_sum_is_kept_as_scheduled():
+    assert Code(product(steps=32)).arrays["accumulator"] >= 4
 
 
 def test_a_block_is_not_computed_twice_in_place():

@@ -86,6 +86,14 @@ def running(combine, type):
     return f
 
 
+def running_from_an_image():
+    (image, r), scan, f = along(U8), hl.Func(), hl.Func()
+    scan[x, y] = 0
+    scan[r.x, y] = scan[r.x - 1, y] + image[r.x, hl.clamp(y, 0, image.height() - 1)]
+    f[x, y] = scan.compute_root()[x, y]
+    return f
+
+
 def second_order(is_down):
     (image, r), scan, f = along(I32), hl.Func(), hl.Func()
     scan[x, y] = (hl.BoundaryConditions.repeat_edge(image)[x, y], x - y)
@@ -157,9 +165,10 @@ def test_a_float_sum_keeps_its_order():
 
 def test_a_running_sum_moves_lanes_unless_it_is_of_floats():
     def moves_lanes(code):
-        return any(n.args[0].constant == 0 for n in code.each(Op.SHUFFLE))
+        return code.arrays["carried"] and not code.each(Op.GATHER)
 
     assert moves_lanes(Code(running(plus, I32))) and not moves_lanes(Code(running(plus, F32)))
+    assert moves_lanes(Code(running_from_an_image()))
 
 
 def test_a_scan_reads_back_nothing_that_it_wrote():
@@ -232,6 +241,7 @@ def test_a_histogram_has_copies_of_its_bins():
     (counted_and_largest, HOST),
     (triangle, AVX2),
     (regrouped_floats, AVX2),
+    (running_from_an_image, HOST),
     (a_row_at_a_time, AVX2, ARM_64),
     (factored, HOST, ARM_64),
     (running, (plus, I32), AVX2, ARM_64),

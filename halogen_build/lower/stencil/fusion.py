@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from halogen_build.algebra.linear import terms_of
@@ -27,6 +28,7 @@ from halogen_build.lower.vector.narrowing import narrowed
 
 _MOST_VALUES = 3000
 _MOST_IN_ONE_GO = 6
+_FEWEST_BLOCKED_STEPS = 16
 
 
 class _Choice(NamedTuple):
@@ -44,6 +46,14 @@ def fuse_producers(scope: Scope) -> None:
             fusion.into(stage)
     plan.funcs = [func for func in plan.funcs if func not in fusion.fused]
     plan.shared = {name: func for name, func in plan.shared.items() if func not in fusion.fused}
+
+
+def _fills_a_block(stage: Stage) -> bool:
+    """A long sum into an unrolled block already shares more loads than a kernel would."""
+    loops = stage.schedule.loops
+    inner = takewhile(lambda loop: not loop.is_reduction, loops)
+    steps = math.prod(each.extent.high for each in stage.reductions)
+    return steps >= _FEWEST_BLOCKED_STEPS and any(loop.is_register_block for loop in inner)
 
 
 class _Fusion:
@@ -89,6 +99,8 @@ class _Fusion:
 
     def _is_candidate(self, func: object, stage: Stage, taken: list[Func]) -> bool:
         if not isinstance(func, Func) or func is stage.func or not may_be_fused(func):
+            return False
+        if any(map(_fills_a_block, func.stages)):
             return False
         readers = [each for each in self._readers[func] if each.func not in self.fused]
         if func.function in self._prefetched or any(

@@ -27,6 +27,7 @@ from halogen_build.lower.stencil.lookahead import prefetches_for
 from halogen_build.lower.vector.tails import is_periodic
 
 _SHORTEST_PREFETCHED = 8
+_NARROWEST_STRIP = 1024  # In bytes. Narrower tiles prefetch the next tile instead.
 
 
 class Sweep(NamedTuple):
@@ -83,7 +84,8 @@ class SweepLoops:
             roots = [write.value for row in reversed(rows) for write in row]
             carry = Carry(self._context, self._x, kernel.lanes, roots, bool(kernel.carry.carried))
             kernel = kernel._replace(rows=rows, carry=carry)
-        is_strip = not self._is_tile and self._area.height >= _SHORTEST_PREFETCHED
+        is_wide = self._area.width * self._stage.func.types[0].bytes >= _NARROWEST_STRIP
+        is_strip = (is_wide or not self._is_tile) and self._area.height >= _SHORTEST_PREFETCHED
         prefetches = (
             prefetches_for(graph, self._kernel, self._stage.func, self._x, y) if is_strip else ()
         )

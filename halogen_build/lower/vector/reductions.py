@@ -77,7 +77,7 @@ def _vectorized(context: Context, loop: For) -> Block:
     if loop.extent.high < 2 * lanes or not _runs_along_rows(graph, values, bit):
         return ()
     if depends_of(store.targets) & bit:
-        return () if tests else vectorized_scan(context, loop, store, lanes)
+        return () if tests else vectorized_scan(context, loop, store)
     updates = exact_updates(graph, store.targets, store.sources)
     reads = depends_of([*tests, *(u.operand for u in updates), *(t.args[0] for t in store.targets)])
     if not updates or any(reads & target.payload.bit for target in store.targets):

@@ -24,7 +24,7 @@ from halogen_build.lower.vector.variables import new_variable, with_variables
 _UNEXPANDED = (Op.MATH, Op.LIKELY, Op.PROMISE_CLAMPED)
 
 
-def vectorized_scan(context: Context, loop: For, store: Store, lanes: int) -> Block:
+def vectorized_scan(context: Context, loop: For, store: Store) -> Block:
     """Nothing, unless the store is such a scan. It is all that the loop does."""
     graph, counter = context.graph, context.graph.symbol(loop.symbol)
     target = store.targets[0]
@@ -40,6 +40,7 @@ def vectorized_scan(context: Context, loop: For, store: Store, lanes: int) -> Bl
         for node in postorder((update.operand,))
     ):
         return ()
+    lanes = context.target.vector_bytes // target.type.bytes
     vectors = graph.div(graph.max(loop.extent, 0), lanes)
     vector, lane = (
         new_counter(context, loop.symbol.name, e) for e in (vectors, graph.index(lanes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from halogen_build.algebra.rewrite import substitution
 from halogen_build.ir.node import depends_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import LoopStyle
@@ -33,8 +34,14 @@ def is_exact_along_rows(context: Context, stage: Stage) -> bool:
     pure = depends_of(stage.variables[each] for each in stage.pure.values())
     if context.prover.upper(extent) < _LONG_ROW or any(row & pure for row in rows):
         return False
-    own = [graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)) for w in stage.writes]
-    is_along = any(row & stage.variables[name].depends for row in rows)
+    # A scan combines with its last step, and any other reduction with its own point.
+    step = stage.variables[name]
+    earlier = substitution(graph, {step: graph.sub(step, 1)})
+    own = [
+        earlier(graph.make(Op.ACCESS, w.value.type, w.site, (stage.func, w.index)))
+        for w in stage.writes
+    ]
+    is_along = any(row & step.depends for row in rows)
     return is_along and bool(exact_updates(graph, own, stage.values()))
 
 
