@@ -37,8 +37,10 @@ def _is_row_of_an_image(access: Node, x: Node, y: Node) -> bool:
     source = access.payload[0]
     if isinstance(source, Func) and (source.compute or source.is_private):
         return False
-    along = access.args[innermost_dimension(source)].depends & x.depends
-    return bool(along and access.depends & y.depends) and not depends_of(access.args) & READS_MEMORY
+    # A warp crosses rows as it goes, and finding its place again would cost as much as reading it.
+    moving = [d for d, coordinate in enumerate(access.args) if coordinate.depends & x.depends]
+    is_row = moving == [innermost_dimension(source)] and access.depends & y.depends
+    return bool(is_row) and not depends_of(access.args) & READS_MEMORY
 
 
 def _row_of(access: Node) -> object:
