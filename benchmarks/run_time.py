@@ -27,6 +27,7 @@ KINDS = "static_library,assembly,llvm_assembly,stmt"
 class Row:
     halide: float
     halogen: float
+    gain: float
     floor: float
     halide_bytes: float
     halogen_bytes: float
@@ -55,13 +56,13 @@ class RunTimeBenchmark:
                 groups[setting].append(row)
                 print_row(
                     *(workload.name, *setting, duration(row.halide), duration(row.halogen)),
-                    *(ratio(row.halide / row.halogen), duration(row.floor)),
+                    *(ratio(row.gain), duration(row.floor)),
                     *(megabytes(row.halide_bytes), megabytes(row.halogen_bytes)),
                 )
         if len(workloads) > 1:
             print_header("Size", "Target", "Threads", "Geometric mean", "Worst", "Peak memory")
             for setting, rows in groups.items():
-                gains = [row.halide / row.halogen for row in rows]
+                gains = [row.gain for row in rows]
                 memory = statistics.geometric_mean(r.halogen_bytes / r.halide_bytes for r in rows)
                 summary = statistics.geometric_mean(gains), min(gains), memory
                 print_row(*setting, *map(ratio, summary))
@@ -107,7 +108,10 @@ class RunTimeBenchmark:
             seconds([call.time(path, "copy", self.seconds / 4, threads)]) for path in executables
         )
         peaks = (max(timing.peak_bytes for timing in side) for side in (theirs, ours))
-        return Row(seconds(theirs), seconds(ours), floor, *peaks)
+        # A shared machine changes speed between rounds, so each round is compared within itself.
+        gain = statistics.median(halide.median / halogen.median for halide, halogen in rounds)
+        times = seconds(theirs), seconds(ours)
+        return Row(*times, times[0] / times[1] if self.best else gain, floor, *peaks)
 
 
 def build_library(compiler: Compiler, workload: Workload, target: str, root: Path) -> Path:

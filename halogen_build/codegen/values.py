@@ -11,12 +11,13 @@ from halogen_build.codegen.arithmetic import operation
 from halogen_build.codegen.builder import Builder
 from halogen_build.codegen.globals import Globals
 from halogen_build.codegen.permute import permute
+from halogen_build.codegen.rows import Row, rows_of
 from halogen_build.codegen.text import Value, constant, constants, in_memory, llvm_type, suffix
 from halogen_build.ir.node import READS_MEMORY, Node, Storage, Symbol
 from halogen_build.ir.ops import Op
 from halogen_build.ir.types import BOOL, HANDLE, I64, INDEX, U8, U64, Kind, Type
 from halogen_build.ir.walk import postorder
-from halogen_build.support.target import Target, TargetFeature
+from halogen_build.support.target import Target, TargetArch, TargetFeature
 
 # These emit their own operands, in the form that they need them.
 _LEAVES = frozenset((Op.LOAD, Op.GATHER, Op.ADDRESS, Op.WORDS))
@@ -44,7 +45,7 @@ class Values:
         if symbol in self.b.known:
             # An unrolled copy of a block binds the same symbols again.
             known = self.b.known
-            for key in [k for k in known if isinstance(k, Node) and k.depends & symbol.bit]:
+            for key in [k for k in known if isinstance(k, Node | Row) and k.depends & symbol.bit]:
                 del known[key]
         self.b.remember(symbol, value._replace(depth=self.b.depth))
 
@@ -183,10 +184,25 @@ class Values:
 
     def address(self, storage: Storage, offset: Node) -> Value:
         """The constant comes last, so that neighbouring taps share a pointer."""
-        pointer, element = self.symbol(storage), in_memory(storage.type)
-        for part in self._partial_sums(offset):
-            pointer = self.b.advance(pointer, element, part)
-        return self.b.advance(pointer, element, terms_of(offset)[1])
+        b, element, rows = self.b, in_memory(storage.type), rows_of(storage, offset)
+        pointer = next(filter(None, map(self._beside_other_rows, rows)), None)
+        if pointer is None:
+            pointer = self.symbol(storage)
+            for part in self._partial_sums(offset):
+                pointer = b.advance(pointer, element, part)
+        for row in rows:
+            if row not in b.known:
+                b.remember(row, pointer)
+        return b.advance(pointer, element, terms_of(offset)[1])
+
+    def _beside_other_rows(self, row: Row) -> Value | None:
+        """Past a few rows, stepping from the last is quicker than spilling a pointer for each."""
+        b, few = self.b, 4 if self.target.arch is TargetArch.X86 else 12
+        for way in (1, -1):
+            if all(row.moved(-way * back) in b.known for back in range(1, few + 1)):
+                step = self._scaled(self(row.stride), way)
+                return b.advance(b.known[row.moved(-way)], in_memory(row.storage.type), step)
+        return None
 
     def load(self, node: Node) -> Value:
         pointer = self.address(node.payload, node.args[0])

@@ -214,3 +214,12 @@ def test_planes_are_computed_together_only_if_they_share_a_read(shares_a_read):
     loops = [each.symbol.name for each in Code(planes(shares_a_read)).each(For)]
     assert any(name.endswith(".c") for name in loops) != shares_a_read
     agrees(planes(shares_a_read), AVX2, SIZES)
+
+
+def test_the_rows_of_a_tall_block_are_reached_by_stepping(tmp_path):
+    f, path = turned(U8, 16), tmp_path / "f.s"
+    f.compile_to_assembly(str(path), f.infer_arguments(), "f", hl.Target(AVX2))
+    blocks = path.read_text().split(".LBB")
+    interior = min((each for each in blocks if each.count("punpck") >= 32), key=len)
+    assert sum("movq" in line and "(%rsp)" in line for line in interior.splitlines()) < 12
+    agrees(f, AVX2, SIZES)
