@@ -46,7 +46,8 @@ class GpuWriter(Writer):
                 if inner:
                     self.reorder(stage, [*inner, *stage.ordered], list(stage.ranges))
                 for loop in inner:
-                    self.call(stage, "unroll", loop)
+                    # An estimate may have made channels of a dimension that has no bound.
+                    self.call(stage, "unroll", loop, *[sizes[loop]] * bool(host.channels))
             return
         if member.reduction:
             self.place(func, "compute_at", member.reduction, member.reduction.ordered[0])

@@ -83,3 +83,22 @@ def test_random_pipelines(is_gpu, count, tmp_path):
     tally = run_campaign(range(count), tmp_path, 0, draw=draw, optimize_every=10)
     assert tally.verdicts == {"passed": count}
     assert tally.runs["compared"] >= 2 * count
+
+
+def test_a_reduction_whose_estimated_width_is_that_of_channels_runs_wider_on_a_gpu():
+    device.driver()
+    (x, y), f, target = hl.vars("x y"), hl.Func("f"), hl.Target("host-cuda")
+    image, rows = hl.ImageParam(hl.Int(32), 2, "image"), hl.Param(hl.Int(32), "rows")
+    r = hl.RDom([(0, 2), (0, rows)])
+    f[x, y] = hl.argmin(r, image[x + r.x, y + r.y] % 3)[0]
+    rows.set_estimate(5)
+    for each in (image, f):
+        each.set_estimates([(0, 3), (0, 640)])
+    pipeline = hl.Pipeline(f)
+    source = pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("Halogen")).schedule_source
+    assert "argmin.compute_at(f, y).unroll(x, 3)" in source
+    pixels = np.random.default_rng(0).integers(0, 99, (4, 8), np.int32)
+    image.set(hl.Buffer(pixels))
+    rows.set(1)
+    expected = pixels[:, 1:] % 3 < pixels[:, :-1] % 3
+    assert (np.asarray(pipeline.realize([7, 4], target)) == expected).all()
