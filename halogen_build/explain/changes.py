@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from halogen_build.explain.code import GLOBAL, SHARED, Code
 from halogen_build.explain.funcs import Described
-from halogen_build.explain.lowered import Lowered, grouped, key_of, reads_in, stores_in
+from halogen_build.explain.lowered import Lowered, grouped, key_of, stores_in
 from halogen_build.explain.report import Change, Kernel
-from halogen_build.ir.node import Node, storage_of
+from halogen_build.ir.node import Node, reads_in, storage_of
 from halogen_build.ir.ops import Op
 from halogen_build.ir.statements import Allocate, Block, Store, walk
 from halogen_build.ir.types import INDEX

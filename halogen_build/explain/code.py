@@ -11,13 +11,12 @@ from halogen_build.explain.assembly import Assembly
 from halogen_build.explain.lowered import (
     Lowered,
     key_of,
-    reads_in,
     shown_name,
     stage_of,
     stores_in,
 )
 from halogen_build.explain.tally import Tally, launch_shape
-from halogen_build.ir.node import Node, Storage, Symbol, storage_of
+from halogen_build.ir.node import Node, Storage, Symbol, reads_in, storage_of
 from halogen_build.ir.statements import (
     Allocate,
     Block,

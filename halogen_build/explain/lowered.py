@@ -9,9 +9,8 @@ from typing import TypeVar, cast
 
 from halogen_build.explain.sizes import Sizes
 from halogen_build.explain.tally import Tally
-from halogen_build.ir.node import READS_MEMORY, Node, Storage
+from halogen_build.ir.node import Storage
 from halogen_build.ir.statements import Block, For, LoopStyle, Statement, Store, walk
-from halogen_build.ir.walk import postorder
 from halogen_build.lower.plan import Box, Func, Stage
 from halogen_build.lower.record import Record
 from halogen_build.lower.vector.reductions import vectorize_reductions
@@ -85,11 +84,6 @@ def key_of(stage: Stage) -> StageKey:
     """An opening stands among its update's loops, but is the Func's first definition."""
     is_opening = stage.func.stages[stage.index] is not stage
     return stage.func.function, 0 if is_opening else stage.index
-
-
-def reads_in(values: Iterable[Node]) -> list[Node]:
-    """The parts of some values that depend on memory."""
-    return list(postorder(values, lambda node: not node.depends & READS_MEMORY))
 
 
 def stores_in(block: Block) -> Iterator[tuple[Store, Stage]]:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable
 
-from halogen_build.ir.ops import Op
+from halogen_build.ir.ops import COMPARISONS, Op
 from halogen_build.ir.types import BF16, BOOL, F16, F32, F64, Kind, Type, type_of
 from halogen_build.ir.walk import postorder
 from halogen_build.pipeline.term import Term, rewrite_terms
@@ -15,7 +15,6 @@ from halogen_build.support.errors import user_error
 # For each float type: the bits of its significand, and the exponent that it overflows at.
 _FLOAT_FORMATS = {F16: (11, 16), BF16: (8, 128), F32: (24, 128), F64: (53, 1024)}
 _VARYING_OPS = (Op.VAR, Op.RVAR, Op.CALL, Op.RANDOM, Op.BUNDLE, Op.UNDEF)
-_COMPARISONS = (Op.EQ, Op.NE, Op.LT, Op.LE)
 
 
 def _nearest_float(type: Type, value: int | float) -> float:
@@ -105,7 +104,7 @@ def binary(op: Op, a: Term, b: Term) -> Term:
         raise user_error("Handles and strings can be compared for equality, but nothing else.")
     if type.is_float and op in (Op.MIN, Op.MAX) and a.op is Op.CONST and b.op is not Op.CONST:
         a, b = b, a  # A NaN gives the second operand, so a constant limit always holds.
-    return Term(op, BOOL if op in _COMPARISONS else type, (convert(type, a), convert(type, b)))
+    return Term(op, BOOL if op in COMPARISONS else type, (convert(type, a), convert(type, b)))
 
 
 def choose(condition: Term, if_true: Term, if_false: Term) -> Term:
